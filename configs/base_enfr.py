@@ -1,0 +1,12 @@
+"""The paper's base model, English to French."""
+
+from ml_collections import ConfigDict
+
+from t2017.configs import base
+
+
+def get_config() -> ConfigDict:
+    config = base.get_config()
+    config.data.target = "fr"
+    config.data.vocab_size = 32_000
+    return config

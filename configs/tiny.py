@@ -1,0 +1,35 @@
+"""A small model for your own files: minutes on a CPU. Its recipe is today's, not the paper's.
+
+t2017 train --config tiny --workdir runs/multi30k --config.data.train=multi30k
+"""
+
+from ml_collections import ConfigDict
+
+from t2017.configs import base
+
+
+def get_config() -> ConfigDict:
+    config = base.get_config()
+    config.data.vocab_size = 5120
+    config.data.max_length = 128
+
+    config.model.d_model = 128
+    config.model.d_ff = 384
+    config.model.heads = 4
+    config.model.encoder_layers = 4
+    config.model.decoder_layers = 4
+    config.model.pre_norm = True
+
+    config.optimizer.name = "muon"
+    config.optimizer.learning_rate = 0.005
+    config.optimizer.warmup = 100
+    config.optimizer.decay = "linear"
+    config.optimizer.weight_decay = 0.1
+
+    config.train.steps = 1200
+    config.train.batch_tokens = 2000
+    config.train.log_every = 20
+    config.train.eval_every = 300
+    config.train.checkpoint_every = 50
+    config.train.average = 3
+    return config

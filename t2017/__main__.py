@@ -1,0 +1,3 @@
+from t2017.cli.main import main
+
+main()

@@ -1,0 +1,51 @@
+"""Options that several commands share."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from t2017.config import FIELDS, PRECISIONS, Config
+from t2017.errors import UserError
+from t2017.presets import PRESETS, load_config
+
+OVERRIDE = "--config."
+
+
+def add_config(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config", required=True, metavar="NAME|FILE", help=f"{', '.join(PRESETS)}, or a file"
+    )
+    fields = (f"  {name:<25}{field.metadata['meaning']}" for name, field in FIELDS.items())
+    parser.epilog = "\n".join([f"fields, each set by {OVERRIDE}FIELD=VALUE:", *fields])
+
+
+def config_of(args: argparse.Namespace) -> Config:
+    return load_config(args.config, args.overrides)
+
+
+def split_overrides(argv: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """Take `--config.FIELD=VALUE` and `--config.FIELD VALUE` out of the arguments."""
+    overrides, rest = {}, []
+    arguments = iter(argv)
+    for argument in arguments:
+        if not argument.startswith(OVERRIDE):
+            rest.append(argument)
+            continue
+        name, equals, value = argument.removeprefix(OVERRIDE).partition("=")
+        if not equals and (value := next(arguments, "--")).startswith("--"):
+            raise UserError(f"{argument} needs a value, as in {argument}=VALUE.")
+        overrides[name] = value
+    return overrides, rest
+
+
+def add_model_and_search(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a run directory, or RUN@best, RUN@average or RUN@STEP")
+    add("--beam", type=int, metavar="N", help="beam size; 1 is greedy (default: the run's)")
+    add("--alpha", type=float, metavar="A", help="length penalty exponent (default: the run's)")
+    add("--max-length", type=int, metavar="N", help="most output tokens (default: input + 50)")
+    add("--precision", choices=PRECISIONS, default="float32", help="default: %(default)s")
+
+
+def search_of(args: argparse.Namespace) -> dict[str, Any]:
+    return {"beam": args.beam, "alpha": args.alpha, "max_length": args.max_length}

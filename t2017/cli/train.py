@@ -1,0 +1,17 @@
+"""Train a model. The same command resumes it."""
+
+import argparse
+
+from t2017.cli.options import add_config, config_of
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config(parser)
+    parser.add_argument("--workdir", required=True, metavar="DIR", help="the run directory")
+
+
+def run(args: argparse.Namespace) -> None:
+    config = config_of(args)
+    from t2017.training.loop import train
+
+    train(config, args.workdir)

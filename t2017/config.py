@@ -1,0 +1,192 @@
+"""Every setting, with its default, its meaning and its range. The defaults are the paper's base."""
+
+import dataclasses
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar, cast
+
+from t2017.errors import UserError
+
+T = TypeVar("T")
+
+MAX_BEAM = 64
+MAX_LENGTH = 2048
+PRECISIONS = ("float32", "bfloat16")
+
+
+def setting(
+    default: T, meaning: str, low: float = 0, high: float = math.inf, choices: tuple[T, ...] = ()
+) -> T:
+    """A field whose value is one of `choices` or, if a number, lies from `low` to `high`."""
+    metadata = {"meaning": meaning, "low": low, "high": high, "choices": choices}
+    return cast(T, dataclasses.field(default=default, metadata=metadata))
+
+
+@dataclass(frozen=True)
+class DataConfig:
+    source: str = setting("en", "Language code of the source side.")
+    target: str = setting("de", "Language code of the target side.")
+    train: str = setting("", "Training text: file prefixes with commas between, or `multi30k`.")
+    valid: str = setting("", "Validation text. If empty, a named corpus supplies its own.")
+    test: str = setting("", "Test text, likewise. Training never opens it.")
+    vocab_size: int = setting(37_000, "Pieces in the joint BPE vocabulary.", low=1, high=1_000_000)
+    vocab: str = setting("", "A SentencePiece model to use instead of learning one.")
+    max_length: int = setting(256, "Pairs with more tokens on a side are dropped.", 2, MAX_LENGTH)
+    cache_dir: str = setting("", "Downloads and token caches. If empty, `$T2017_CACHE_DIR`.")
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    d_model: int = setting(512, "Width of the embeddings and of every sub-layer's output.", low=1)
+    d_ff: int = setting(2048, "Inner width of the feed-forward networks.", low=1)
+    heads: int = setting(8, "Heads in each attention sub-layer.", low=1)
+    d_k: int = setting(0, "Width of a head's queries and keys. 0 is `d_model / heads`.")
+    d_v: int = setting(0, "Width of a head's values. 0 is `d_model / heads`.")
+    encoder_layers: int = setting(6, "Layers in the encoder.", low=1)
+    decoder_layers: int = setting(6, "Layers in the decoder.", low=1)
+    dropout: float = setting(0.1, "Dropout on the embeddings and sub-layer outputs.", high=0.99)
+    positions: str = setting("sinusoidal", "Position encoding.", choices=("sinusoidal", "learned"))
+    max_positions: int = setting(512, "Rows in the table of learned positions.", low=1)
+    pre_norm: bool = setting(False, "Normalise before each sub-layer and after each stack.")
+    norm_eps: float = setting(1e-5, "Added to the variance in layer normalisation.", low=1e-30)
+
+    def __post_init__(self) -> None:
+        for name in ("d_k", "d_v"):
+            if getattr(self, name) == 0:
+                if self.d_model % self.heads:
+                    raise UserError(
+                        f"model.heads={self.heads} does not divide model.d_model={self.d_model}. "
+                        "Change one of them, or set model.d_k and model.d_v."
+                    )
+                object.__setattr__(self, name, self.d_model // self.heads)
+
+    @property
+    def longest_sentence(self) -> int:
+        """The most tokens that the model takes or writes as one sentence."""
+        return self.max_positions if self.positions == "learned" else MAX_LENGTH
+
+
+@dataclass(frozen=True)
+class OptimizerConfig:
+    name: str = setting(
+        "adam", "Muon takes the layers' matrices; Adam keeps the rest.", choices=("adam", "muon")
+    )
+    learning_rate: float = setting(0.0, "Adam's peak rate. 0 is `(d_model * warmup) ** -0.5`.")
+    muon_rate: float = setting(0.01, "Muon's peak rate.")
+    warmup: int = setting(4000, "Updates over which the rate rises to its peak.", low=1)
+    decay: str = setting("rsqrt", "How the rate falls after its peak.", choices=("rsqrt", "linear"))
+    beta1: float = setting(0.9, "Decay of Adam's first moment.", high=0.999999)
+    beta2: float = setting(0.98, "Decay of Adam's second moment.", high=0.999999)
+    eps: float = setting(1e-9, "Added to Adam's denominator.", low=1e-30)
+    weight_decay: float = setting(0.0, "Decoupled weight decay on the layers' matrices.")
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    steps: int = setting(100_000, "Updates in the whole run.", low=1)
+    batch_tokens: int = setting(25_000, "Real target tokens an update, over all devices.", low=1)
+    micro_tokens: int = setting(0, "Most tokens a device takes at once. 0 fits them to its memory.")
+    label_smoothing: float = setting(0.1, "Probability moved to the wrong tokens.", high=0.99)
+    precision: str = setting(
+        "auto", "Of matrix products. `auto` follows the hardware.", choices=("auto", *PRECISIONS)
+    )
+    log_every: int = setting(100, "Updates between rows of `metrics.jsonl`.", low=1)
+    eval_every: int = setting(3000, "Updates between validations.", low=1)
+    checkpoint_every: int = setting(1500, "Updates between checkpoints.", low=1)
+    keep_every: int = setting(0, "Updates between checkpoints kept for good. 0 keeps none.")
+    average: int = setting(5, "How many of the last checkpoints are kept and averaged.", low=1)
+
+
+@dataclass(frozen=True)
+class DecodeConfig:
+    beam: int = setting(4, "Beam size. 1 is greedy search.", low=1, high=MAX_BEAM)
+    alpha: float = setting(0.6, "Exponent of the length penalty.", high=10)
+    extra_length: int = setting(50, "Tokens an output may have beyond its input's.", 0, MAX_LENGTH)
+
+
+@dataclass(frozen=True)
+class MeshConfig:
+    data: int = setting(0, "Devices that split the batch. 0 takes what the other axes leave.")
+    fsdp: int = setting(1, "Devices that split the batch, weights and optimizer state.", low=1)
+    tensor: int = setting(1, "Devices that split heads, feed-forward units and logits.", low=1)
+
+
+@dataclass(frozen=True)
+class Config:
+    seed: int = setting(0, "Seeds the weights, the order of batches and dropout.", high=2**31 - 1)
+    data: DataConfig = DataConfig()
+    model: ModelConfig = ModelConfig()
+    optimizer: OptimizerConfig = OptimizerConfig()
+    train: TrainConfig = TrainConfig()
+    decode: DecodeConfig = DecodeConfig()
+    mesh: MeshConfig = MeshConfig()
+
+    def __post_init__(self) -> None:
+        longest = self.data.max_length + self.decode.extra_length
+        if self.model.positions == "learned" and self.model.max_positions < longest:
+            raise UserError(
+                f"model.max_positions={self.model.max_positions} is too few for data.max_length "
+                f"plus decode.extra_length. Set it to at least {longest}."
+            )
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Self:
+        """Check and freeze nested settings. Those left out keep their defaults."""
+        for name, value in flatten(values):
+            check(name, value)
+        sections = {field.name: field.type for field in dataclasses.fields(cls)}
+        return cls(**{
+            name: cast(type, sections[name])(**value) if isinstance(value, Mapping) else value
+            for name, value in values.items()
+        })  # fmt: skip
+
+
+def _fields(section: Any, prefix: str = "") -> Iterator[tuple[str, dataclasses.Field[Any]]]:
+    for field in dataclasses.fields(section):
+        if dataclasses.is_dataclass(field.type):
+            yield from _fields(field.type, f"{field.name}.")
+        else:
+            yield prefix + field.name, field
+
+
+FIELDS = dict(_fields(Config))
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested settings as dotted names and values."""
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def find_field(name: str) -> dataclasses.Field[Any]:
+    """The field of a dotted name. A misspelt name is refused with the nearest one."""
+    if name in FIELDS:
+        return FIELDS[name]
+    from difflib import SequenceMatcher
+
+    def likeness(known: str) -> float:  # The last part counts twice: sections get mixed up.
+        pairs = [(name, known), (name.split(".")[-1], known.split(".")[-1])]
+        return sum(SequenceMatcher(None, *pair).ratio() for pair in pairs)
+
+    raise UserError(f"There is no config field {name}. Did you mean {max(FIELDS, key=likeness)}?")
+
+
+def check(name: str, value: Any, called: str | None = None) -> None:
+    """Refuse a value that the field `name` does not take. The message says `called`, if given."""
+    field = find_field(name)
+    low, high, choices = (field.metadata[key] for key in ("low", "high", "choices"))
+    if field.type in (int, float):
+        allowed = type(value) in (int, field.type) and low <= value <= high and value != math.inf
+        wanted = "a whole number" if field.type is int else "a number"
+        wanted += f" of at least {low}" if high == math.inf else f" from {low} to {high}"
+    elif choices:
+        allowed, wanted = value in choices, f"one of {', '.join(choices)}"
+    else:
+        allowed = type(value) is field.type
+        wanted = "true or false" if field.type is bool else "text"
+    if not allowed:
+        raise UserError(f"{called or name} must be {wanted}, not {value!r}.")

@@ -1,0 +1,1 @@
+"""From parallel text to packed batches: corpus, vocabulary, token cache, batches."""

@@ -1,0 +1,123 @@
+"""Parallel text: finding the files that a config names, and reading them as pairs."""
+
+import hashlib
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from t2017.config import DataConfig
+from t2017.data import multi30k
+from t2017.data.text import CODECS, clean, read_lines
+from t2017.errors import UserError
+from t2017.files import cache_root
+
+Pair = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class ParallelFiles:
+    """Two files whose lines translate each other."""
+
+    source: Path
+    target: Path
+
+    def __iter__(self) -> Iterator[Pair]:
+        lines = itertools.zip_longest(read_lines(self.source), read_lines(self.target))
+        count, has_text = 0, False
+        for source, target in lines:
+            if source is None or target is None:
+                longer = count + 1 + sum(1 for _ in lines)
+                raise self._unequal(*((count, longer) if source is None else (longer, count)))
+            count += 1
+            has_text = has_text or bool(clean(source) and clean(target))
+            yield source, target
+        if not has_text:
+            raise UserError(
+                f"{self.source} and {self.target} are empty: no line has text on both sides. "
+                "Give files with one sentence a line."
+            )
+
+    def _unequal(self, sources: int, targets: int) -> UserError:
+        if not (sources and targets):
+            empty = self.target if sources else self.source
+            return UserError(f"{empty} is empty. Give a file with one sentence a line.")
+        return UserError(
+            f"{self.source} has {sources:,} lines, but {self.target} has {targets:,}. "
+            "Align them, so that each line of one translates the same line of the other."
+        )
+
+    def digest(self) -> str:
+        digests = []
+        for path in (self.source, self.target):
+            with path.open("rb") as file:
+                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+        return " ".join(digests)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """One split: the pairs of its parts, one part after another."""
+
+    parts: tuple[ParallelFiles, ...]
+
+    def __iter__(self) -> Iterator[Pair]:
+        return itertools.chain.from_iterable(self.parts)
+
+    @cached_property
+    def size(self) -> int:
+        """The number of pairs. Counting them also finds any fault in the files."""
+        return sum(1 for _ in self)
+
+    @cached_property
+    def digest(self) -> str:
+        """Identifies the content, wherever it lies."""
+        return hashlib.sha256(" ".join(part.digest() for part in self.parts).encode()).hexdigest()
+
+
+def split_names(data: DataConfig, split: str) -> list[str]:
+    """What `data.<split>` lists. Left empty, it lists the named corpora of `data.train`."""
+    names = [name.strip() for name in getattr(data, split).split(",") if name.strip()]
+    if names or split == "train":
+        return names
+    return [name for name in split_names(data, "train") if is_named(name)]
+
+
+def is_named(name: str) -> bool:
+    """Whether `name` is a public corpus, with splits of its own, and not a path."""
+    return name == "multi30k"
+
+
+def find_corpus(data: DataConfig, split: str) -> Corpus:
+    """The split "train", "valid" or "test", downloaded if it is a named corpus."""
+    if data.source == data.target:
+        raise UserError(f"data.source and data.target are both {data.source}. Change one of them.")
+    if not (names := split_names(data, split)):
+        raise UserError(
+            f"data.{split} is not set. Give --config.data.{split}=PREFIX for the files "
+            f"PREFIX.{data.source} and PREFIX.{data.target}, or multi30k to download that corpus."
+        )
+    return Corpus(tuple(_find_part(name, data, split) for name in names))
+
+
+def _find_part(name: str, data: DataConfig, split: str) -> ParallelFiles:
+    languages = (data.source, data.target)
+    if is_named(name):
+        folder = cache_root(data.cache_dir) / "multi30k"
+        return ParallelFiles(*(multi30k.fetch(split, language, folder) for language in languages))
+    return ParallelFiles(*(_find_file(f"{name}.{language}", split) for language in languages))
+
+
+def _find_file(name: str, split: str) -> Path:
+    candidates = [Path(name + suffix).expanduser() for suffix in ("", *CODECS)]
+    found = [path for path in candidates if path.is_file()]
+    if not found:
+        raise UserError(
+            f"There is no file {name}, plain or compressed. data.{split} is a prefix, to which "
+            "data.source and data.target are added: corpus/train finds corpus/train.en."
+        )
+    for other in found[1:]:  # `gunzip -k` leaves both, which is fine until one is edited.
+        if any(a != b for a, b in itertools.zip_longest(read_lines(found[0]), read_lines(other))):
+            raise UserError(f"{found[0]} and {other} differ. Move the one that is not wanted.")
+    return found[0]

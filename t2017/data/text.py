@@ -1,0 +1,96 @@
+"""Lines of text. Only LF ends a line: other breaks occur inside the sentences of real corpora."""
+
+import bz2
+import contextlib
+import gzip
+import lzma
+import re
+import sys
+import unicodedata
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from io import BufferedIOBase
+from pathlib import Path
+from typing import Any
+
+from t2017.errors import UserError
+from t2017.files import replacing
+
+CODECS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+BLOCK_BYTES = 1 << 20
+BLANK = re.compile(r"[\s\u00ad\u180e\u200b-\u200f\u2060-\u2064\ufeff]*")
+
+
+def clean(line: str) -> str:
+    """The line as the model sees it: composed (NFC), with single spaces; empty if it is blank."""
+    if BLANK.fullmatch(line):
+        return ""
+    return " ".join(unicodedata.normalize("NFC", line.replace("\ufeff", "")).split())
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """The lines of a plain or compressed file."""
+    for block in read_blocks(path):
+        yield from block
+
+
+def read_blocks(path: Path) -> Iterator[list[str]]:
+    try:
+        with CODECS.get(path.suffix.lower(), open)(path, "rb") as stream:
+            yield from stream_blocks(stream, str(path))
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise UserError(f"Cannot read {path}: {cause}. Check the name and the file.") from error
+
+
+def checked_blocks(path: Path) -> Iterator[list[str]]:
+    """`read_blocks`, with any fault raised now. A pipe can be read only once, so its come later."""
+    if (path.is_file() or not path.exists() or path.is_dir()) and not sum(
+        map(len, read_blocks(path))
+    ):
+        raise UserError(f"{path} is empty. Give a file with one sentence a line.")
+    return read_blocks(path)
+
+
+def stream_blocks(stream: BufferedIOBase, name: str) -> Iterator[list[str]]:
+    """Whole lines, as many at a time as have arrived: one from a terminal, thousands from a file."""
+    pending, count = bytearray(), 0
+    while data := stream.read1(BLOCK_BYTES):
+        whole, newline, rest = data.rpartition(b"\n")
+        if newline:
+            lines = _decode(pending + whole, name, count)
+            count += len(lines)
+            pending.clear()
+            yield lines
+        pending += rest
+    if pending:
+        yield _decode(pending, name, count)
+
+
+def _decode(data: bytearray, name: str, lines_before: int) -> list[str]:
+    try:
+        text = data.decode("utf-8" if lines_before else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = lines_before + error.object.count(b"\n", 0, error.start) + 1
+        raise UserError(
+            f"{name}, line {line}: the text is not UTF-8 (byte {error.object[error.start]:#04x}). "
+            "Save it as UTF-8, or convert it with iconv."
+        ) from None
+    return [line.removesuffix("\r") for line in text.split("\n")]
+
+
+@contextlib.contextmanager
+def line_writer(path: Path | None, inputs: Iterable[Path]) -> Iterator[Callable[[list[str]], None]]:
+    """Writes lines to standard output, or to a file that appears once all are written."""
+    if path and path.is_file() and any(given.exists() and path.samefile(given) for given in inputs):
+        raise UserError(f"{path} is also the input, which would be lost. Give another --output.")
+    with contextlib.ExitStack() as stack:
+        file = stack.enter_context(replacing(path)) if path else sys.stdout.buffer
+        if path and (codec := CODECS.get(path.suffix.lower())):
+            file = stack.enter_context(codec(file, "wb"))
+
+        def write(lines: list[str]) -> None:
+            file.write("".join(f"{line}\n" for line in lines).encode())
+            file.flush()
+
+        yield write

@@ -1,0 +1,1 @@
+"""From source text to translations: search, batching and the Translator."""

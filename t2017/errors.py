@@ -1,0 +1,9 @@
+"""The failures that a user can act on. The command line prints them without a traceback."""
+
+
+class UserError(ValueError):
+    """A mistake in the input or the settings. The message names the cause and the remedy."""
+
+
+class TrainingError(RuntimeError):
+    """Training cannot go on. The last complete checkpoint is intact."""

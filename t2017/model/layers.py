@@ -1,0 +1,101 @@
+"""The encoder layer and the decoder layer: the two grey boxes of figure 1 (section 3.1)."""
+
+from collections.abc import Callable
+
+import flax.linen as nn
+from jaxtyping import Array, Bool, Float
+
+from t2017.config import ModelConfig
+from t2017.model.attention import Attention, Gate, Memory
+from t2017.model.dropout import Dropout, Seeds
+from t2017.model.linear import Linear
+
+Hidden = Float[Array, "batch length embed"]
+
+
+class FeedForward(nn.Module):
+    """max(0, x W1 + b1) W2 + b2, at each position (section 3.3)."""
+
+    config: ModelConfig
+    precision: str
+
+    @nn.compact
+    def __call__(self, x: Hidden) -> Hidden:
+        expand = Linear(self.config.d_ff, ("embed", "mlp"), self.precision, name="expand")
+        contract = Linear(self.config.d_model, ("mlp", "embed"), self.precision, name="contract")
+        return contract(nn.with_logical_constraint(nn.relu(expand(x)), ("batch", "length", "mlp")))
+
+
+class AddAndNorm(nn.Module):
+    """LayerNorm(x + Dropout(Sublayer(x))) (sections 3.1 and 5.4)."""
+
+    config: ModelConfig
+
+    @nn.compact
+    def __call__(
+        self, sublayer: Callable[[Array], Array], x: Hidden, seeds: Seeds | None
+    ) -> Hidden:
+        norm = nn.LayerNorm(self.config.norm_eps, name="norm")
+        dropout = Dropout(self.config.dropout)
+        x = nn.with_logical_constraint(x, ("batch", "length", "embed"))
+        if self.config.pre_norm:
+            return x + dropout(sublayer(norm(x)), seeds)
+        return norm(x + dropout(sublayer(x), seeds))
+
+
+class EncoderLayer(nn.Module):
+    """Self-attention, then the feed-forward network."""
+
+    config: ModelConfig
+    precision: str
+
+    def setup(self) -> None:
+        self.self_attention = Attention(self.config, self.precision)
+        self.feed_forward = FeedForward(self.config, self.precision)
+        self.around_self = AddAndNorm(self.config)
+        self.around_feed_forward = AddAndNorm(self.config)
+
+    def __call__(
+        self,
+        x: Hidden,
+        mask: Bool[Array, "batch length length"],
+        gate: Gate | None,
+        seeds: Seeds | None,
+    ) -> Hidden:
+        x = self.around_self(lambda x: self.self_attention(x, mask, gate), x, seeds)
+        x = self.around_feed_forward(self.feed_forward, x, seeds)
+        self.sow("intermediates", "hidden", x)
+        return x
+
+
+class DecoderLayer(nn.Module):
+    """Masked self-attention, attention over the source, then the feed-forward network."""
+
+    config: ModelConfig
+    precision: str
+
+    def setup(self) -> None:
+        self.self_attention = Attention(self.config, self.precision)
+        self.cross_attention = Attention(self.config, self.precision)
+        self.feed_forward = FeedForward(self.config, self.precision)
+        self.around_self = AddAndNorm(self.config)
+        self.around_cross = AddAndNorm(self.config)
+        self.around_feed_forward = AddAndNorm(self.config)
+
+    def __call__(
+        self,
+        x: Hidden,
+        mask: Bool[Array, "batch length key"],
+        gate: Gate | None,
+        source: Memory,
+        source_mask: Bool[Array, "batch #length source"],
+        source_gate: Gate | None,
+        seeds: Seeds | None,
+    ) -> Hidden:
+        x = self.around_self(lambda x: self.self_attention(x, mask, gate), x, seeds)
+        x = self.around_cross(
+            lambda x: self.cross_attention(x, source_mask, source_gate, source), x, seeds
+        )
+        x = self.around_feed_forward(self.feed_forward, x, seeds)
+        self.sow("intermediates", "hidden", x)
+        return x

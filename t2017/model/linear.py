@@ -1,0 +1,59 @@
+"""Matrix products: operands in the chosen precision, sums and results in float32."""
+
+from functools import partial
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+
+class Linear(nn.Module):
+    """x W + b, with W's two axes named for sharding."""
+
+    width: int
+    axes: tuple[str, str]
+    precision: str
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "batch length _"]) -> Float[Array, "batch length _"]:
+        glorot = nn.with_logical_partitioning(nn.initializers.glorot_uniform(), self.axes)
+        zeros = nn.with_logical_partitioning(nn.initializers.zeros, self.axes[1:])
+        kernel = self.param("kernel", glorot, (x.shape[-1], self.width))
+        bias = self.param("bias", zeros, (self.width,))
+        return product("bli,io->blo", x, kernel, self.precision) + bias
+
+
+def product(spec: str, a: Array, b: Array, precision: str) -> Array:
+    """`einsum(spec, a, b)`. Every matrix product of the model goes through here."""
+    if precision == "float32":  # By default GPUs and TPUs would round float32 operands.
+        return jnp.einsum(spec, a, b, precision="highest")
+    return _bfloat16_product(spec, a.astype(jnp.float32), b.astype(jnp.float32))
+
+
+def _rounded(spec: str, a: Array, b: Array) -> Array:
+    a, b = a.astype(jnp.bfloat16), b.astype(jnp.bfloat16)
+    return jnp.einsum(spec, a, b, preferred_element_type=jnp.float32)
+
+
+# Left to autodiff, the two backward products would take a float32 operand and run at its speed.
+@partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _bfloat16_product(spec: str, a: Array, b: Array) -> Array:
+    return _rounded(spec, a, b)
+
+
+def _forward(spec: str, a: Array, b: Array) -> tuple[Array, tuple[Array, Array]]:
+    a, b = a.astype(jnp.bfloat16), b.astype(jnp.bfloat16)
+    return _rounded(spec, a, b), (a, b)
+
+
+def _backward(spec: str, operands: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+    a, b = operands
+    left, right, out = spec.replace("->", ",").split(",")
+    return (
+        _rounded(f"{out},{right}->{left}", gradient, b),
+        _rounded(f"{left},{out}->{right}", a, gradient),
+    )
+
+
+_bfloat16_product.defvjp(_forward, _backward)

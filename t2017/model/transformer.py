@@ -1,0 +1,117 @@
+"""The whole model: embeddings, the encoder stack and the decoder stack (section 3, figure 1)."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from t2017.config import ModelConfig
+from t2017.model.attention import Gate, Memory
+from t2017.model.dropout import Dropout, Seeds
+from t2017.model.layers import DecoderLayer, EncoderLayer, Hidden
+from t2017.model.linear import product
+from t2017.model.positions import positions_in, same_sentence, sinusoids
+
+Params = Mapping[str, Any]
+Gates = Mapping[tuple[str, int], Gate]  # By kind ("encoder", "decoder" or "cross") and layer.
+
+
+class Transformer(nn.Module):
+    """The encoder-decoder. Dropout is on where `seeds` are given; `gates` scale heads' outputs."""
+
+    config: ModelConfig
+    vocab_size: int
+    start_id: int
+    precision: str = "float32"
+
+    def setup(self) -> None:
+        c = self.config
+        # Section 3.4: one matrix embeds both languages and projects the output.
+        self.embedding = self._table("embedding", self.vocab_size, "vocab", c.d_model**-0.5)
+        if c.positions == "learned":  # At first as large as the sinusoids they stand in for.
+            self.learned = self._table("positions", c.max_positions, "position", 0.5**0.5)
+        self.source_dropout, self.target_dropout = Dropout(c.dropout), Dropout(c.dropout)
+        self.encoder = [EncoderLayer(c, self.precision) for _ in range(c.encoder_layers)]
+        self.decoder = [DecoderLayer(c, self.precision) for _ in range(c.decoder_layers)]
+        if c.pre_norm:
+            self.encoder_norm = nn.LayerNorm(c.norm_eps)
+            self.decoder_norm = nn.LayerNorm(c.norm_eps)
+
+    def __call__(
+        self,
+        source: Int[Array, "batch source"],
+        source_segments: Int[Array, "batch source"],
+        target: Int[Array, "batch target"],
+        target_segments: Int[Array, "batch target"],
+        gates: Gates | None = None,
+        seeds: Seeds | None = None,
+    ) -> Float[Array, "batch target vocab"]:
+        """The logits of each target token, given its source and the target tokens before it."""
+        memories = self.encode(source, source_segments, gates, seeds)
+        positions = positions_in(target_segments)
+        shifted = jnp.where(positions == 0, self.start_id, jnp.roll(target, 1, axis=1))
+        causal = jnp.tril(same_sentence(target_segments, target_segments))
+        cross = same_sentence(target_segments, source_segments)
+        return self.logits(self.decode(shifted, positions, causal, memories, cross, gates, seeds))
+
+    def encode(
+        self,
+        tokens: Int[Array, "batch source"],
+        segments: Int[Array, "batch source"],
+        gates: Gates | None = None,
+        seeds: Seeds | None = None,
+    ) -> list[Memory]:
+        """The encoder's output, as the keys and values that each decoder layer attends to."""
+        gates = gates or {}
+        mask = same_sentence(segments, segments)
+        x = self.source_dropout(self.embed(tokens, positions_in(segments)), seeds)
+        for i, layer in enumerate(self.encoder):
+            x = layer(x, mask, gates.get(("encoder", i)), seeds)
+        if self.config.pre_norm:
+            x = self.encoder_norm(x)
+        return [layer.cross_attention.remember(x) for layer in self.decoder]
+
+    def decode(
+        self,
+        tokens: Int[Array, "batch length"],
+        positions: Int[Array, "#batch #length"],
+        mask: Bool[Array, "batch length key"],
+        memories: list[Memory],
+        cross_mask: Bool[Array, "batch #length source"],
+        gates: Gates | None = None,
+        seeds: Seeds | None = None,
+    ) -> Hidden:
+        """The decoder's output, for a whole target or, after `start_cache`, for its next tokens."""
+        gates = gates or {}
+        x = self.target_dropout(self.embed(tokens, positions), seeds)
+        for i, (layer, memory) in enumerate(zip(self.decoder, memories, strict=True)):
+            gate, cross_gate = gates.get(("decoder", i)), gates.get(("cross", i))
+            x = layer(x, mask, gate, memory, cross_mask, cross_gate, seeds)
+        return self.decoder_norm(x) if self.config.pre_norm else x
+
+    def embed(
+        self, tokens: Int[Array, "batch length"], positions: Int[Array, "#batch #length"]
+    ) -> Hidden:
+        """Scaled token embeddings plus position encodings (sections 3.4 and 3.5)."""
+        c = self.config
+        x = jnp.take(self.embedding, tokens, axis=0) * math.sqrt(c.d_model)
+        if c.positions == "learned":
+            return x + jnp.take(self.learned, positions, axis=0)
+        return x + sinusoids(positions, c.d_model)
+
+    def logits(self, x: Hidden) -> Float[Array, "batch length vocab"]:
+        """The output projection: the embedding matrix again, with no scale or bias."""
+        logits = product("ble,ve->blv", x, self.embedding, self.precision)
+        return nn.with_logical_constraint(logits, ("batch", "length", "vocab"))
+
+    def start_cache(self, batch: int, slots: int) -> None:
+        """Make room in the "cache" collection for `slots` decoder inputs in each row."""
+        for layer in self.decoder:
+            layer.self_attention.start_cache(batch, slots)
+
+    def _table(self, name: str, rows: int, axis: str, std: float) -> Float[Array, "_ embed"]:
+        init = nn.with_logical_partitioning(nn.initializers.normal(std), (axis, "embed"))
+        return self.param(name, init, (rows, self.config.d_model))

@@ -1,0 +1,66 @@
+"""From a preset or a config file, with overrides, to a checked `Config`."""
+
+import dataclasses
+import runpy
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from t2017.config import Config, check, find_field
+from t2017.errors import UserError
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
+
+PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "configs").glob("[!_]*.py"))}
+BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
+
+
+def defaults() -> "ConfigDict":
+    """Every field at its default, locked against misspelt names."""
+    from ml_collections import ConfigDict
+
+    values = dataclasses.asdict(Config())
+    values["model"].update(d_k=0, d_v=0)  # So that they follow a change of d_model or heads.
+    return ConfigDict(values).lock()
+
+
+def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config:
+    """The preset or file `name`, with `overrides` such as `{"model.d_model": 256}` applied."""
+    values = _run_config_file(name).to_dict()
+    for dotted, value in (overrides or {}).items():
+        value = _parse(dotted, value) if isinstance(value, str) else value
+        check(dotted, value)
+        section, _, field = dotted.rpartition(".")
+        (values.setdefault(section, {}) if section else values)[field] = value
+    return Config.from_dict(values)
+
+
+def _run_config_file(name: str) -> "ConfigDict":
+    from ml_collections import ConfigDict
+
+    path = PRESETS.get(name, Path(name).expanduser())
+    if path.suffix != ".py" or not path.is_file():
+        raise UserError(
+            f"There is no config {name}. Give a Python file or a preset: {', '.join(PRESETS)}."
+        )
+    try:
+        return ConfigDict(runpy.run_path(str(path)).get("get_config", _undefined)())
+    except Exception as error:  # The user's own code: anything can go wrong in it.
+        frames = traceback.extract_tb(error.__traceback__)
+        where = "".join([f", line {at.lineno}" for at in frames if at.filename == str(path)][-1:])
+        raise UserError(f"{name}{where}: {' '.join(str(error).split())}") from error
+
+
+def _undefined() -> None:
+    raise UserError("a config file must define get_config(), which returns a ConfigDict.")
+
+
+def _parse(name: str, text: str) -> Any:
+    """A flag's text as the field's type. Text that is not one is left for `check` to refuse."""
+    kind: Any = find_field(name).type
+    try:
+        return BOOLEANS.get(text.lower(), text) if kind is bool else kind(text)
+    except ValueError:
+        return text

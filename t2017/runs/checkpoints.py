@@ -1,0 +1,121 @@
+"""Orbax checkpoints. Checkpoint k holds the weights and optimizer state after k updates."""
+
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+
+from t2017.config import TrainConfig
+from t2017.errors import TrainingError, UserError
+from t2017.model.transformer import Params
+from t2017.runs.directory import Run
+
+# Orbax warns about its own routine, such as clearing away a half-written checkpoint.
+logging.getLogger("absl").setLevel(logging.ERROR)
+
+
+def averaged_steps(steps: Iterable[int], train: TrainConfig) -> list[int]:
+    """The last regular checkpoints. One that an interruption left must not change the average."""
+    regular = (step for step in steps if step % train.checkpoint_every == 0 or step == train.steps)
+    return sorted(regular)[-train.average :]
+
+
+@dataclass
+class _Retention:
+    """Orbax's preservation policy: the newest, those to average, and those kept for good."""
+
+    train: TrainConfig
+
+    def should_preserve(self, checkpoints: Sequence[Any], *, context: Any) -> list[bool]:
+        steps = [checkpoint.step for checkpoint in checkpoints]
+        needed = {max(steps, default=0), *averaged_steps(steps, self.train)}
+        every = self.train.keep_every
+        return [step in needed or (every > 0 and step % every == 0) for step in steps]
+
+
+class Checkpoints:
+    """Saves in the background. A checkpoint gets its name only once it is complete."""
+
+    def __init__(self, run: Run, train: TrainConfig) -> None:
+        self._run = run
+        options = ocp.CheckpointManagerOptions(
+            preservation_policy=_Retention(train), cleanup_tmp_directories=True
+        )
+        self._manager = ocp.CheckpointManager(run.checkpoints, options=options)
+
+    def save(self, step: int, params: Params, optimizer: Any, progress: dict[str, Any]) -> None:
+        items = ocp.args.Composite(
+            params=ocp.args.StandardSave(params),
+            optimizer=ocp.args.StandardSave(optimizer),
+            progress=ocp.args.JsonSave(progress),
+        )
+        self._loudly(self._manager.save, step, args=items, force=True)
+
+    def restore(self, step: int, params: Params, optimizer: Any) -> tuple[Params, Any, Any]:
+        """Read into the shapes and shardings given, whatever mesh wrote the checkpoint."""
+        items = ocp.args.Composite(
+            params=ocp.args.StandardRestore(params),
+            optimizer=ocp.args.StandardRestore(optimizer),
+            progress=ocp.args.JsonRestore(),
+        )
+        try:
+            restored = self._manager.restore(step, args=items)
+        except Exception as error:  # Orbax and TensorStore raise many kinds, Exception included.
+            raise _damaged(self._run, step) from error
+        return restored.params, restored.optimizer, restored.progress
+
+    def check(self) -> None:
+        """Raise if a background save has failed."""
+        self._loudly(self._manager.check_for_errors)
+
+    def wait(self) -> None:
+        self._loudly(self._manager.wait_until_finished)
+        self.check()
+
+    def close(self) -> None:
+        self._loudly(self._manager.close)
+
+    def _loudly(self, action: Any, *args: Any, **kwargs: Any) -> None:
+        try:
+            action(*args, **kwargs)
+        except Exception as error:
+            raise TrainingError(
+                f"Could not save a checkpoint in {self._run.checkpoints}: {str(error)[:300]}. "
+                "Once that is mended, the same command resumes from the last complete one."
+            ) from error
+
+
+def saved_steps(run: Run) -> list[int]:
+    """The complete checkpoints, oldest first."""
+    return sorted(ocp.utils.checkpoint_steps(run.checkpoints)) if run.checkpoints.exists() else []
+
+
+def read_params(run: Run, step: int, shapes: Params) -> Params:
+    """One checkpoint's weights, in host memory."""
+    as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), shapes)
+    try:
+        with ocp.PyTreeCheckpointer() as checkpointer:
+            path = run.checkpoints / str(step) / "params"
+            return checkpointer.restore(path, ocp.args.PyTreeRestore(shapes, as_numpy))
+    except Exception as error:
+        raise _damaged(run, step) from error
+
+
+def average_params(run: Run, steps: Sequence[int], shapes: Params) -> Params:
+    """The mean of several checkpoints (section 6.1), read one at a time."""
+    total = jax.tree.map(lambda shape: np.zeros(shape.shape, np.float64), shapes)
+    for step in steps:
+        total = jax.tree.map(np.add, total, read_params(run, step, shapes))
+    return jax.tree.map(lambda x: (x / len(steps)).astype(np.float32), total)
+
+
+def _damaged(run: Run, step: int) -> UserError:
+    return UserError(
+        f"The checkpoint {os.fspath(run.checkpoints / str(step))} cannot be read. Copy it again, "
+        "or move it away to use the one before."
+    )

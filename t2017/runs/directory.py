@@ -1,0 +1,89 @@
+"""The run directory: where each thing lies, and the description that makes it a model."""
+
+import dataclasses
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from etils import epath
+
+from t2017.config import Config
+from t2017.data.vocabulary import Vocabulary
+from t2017.errors import UserError
+from t2017.files import replacing
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class DataFacts:
+    """What a run was trained on, by content."""
+
+    train_digest: str
+    valid_digest: str
+    vocab_digest: str
+    longest_source: int
+
+
+class Run:
+    def __init__(self, workdir: str | os.PathLike[str]) -> None:
+        self.name = os.fspath(workdir)
+        self.path = epath.Path(Path(self.name).expanduser().resolve())  # Orbax needs it absolute.
+        self.config_file = self.path / "config.json"
+        self.vocabulary_file = self.path / "vocab.model"
+        self.checkpoints = self.path / "checkpoints"
+        self.weights = self.path / "weights"
+        self.metrics_file = self.path / "metrics.jsonl"
+        self.curves_file = self.path / "curves.png"
+        self.tensorboard = self.path / "tensorboard"
+        self.result_file = self.path / "result.json"
+        self.translations = self.path / "translations"
+
+    def exists(self) -> bool:
+        return self.config_file.exists()
+
+    def describe(self, config: Config, facts: DataFacts, vocabulary: Vocabulary) -> None:
+        """Write the vocabulary and then config.json, whose presence makes the folder a run."""
+        write_file(self.vocabulary_file, vocabulary.model)
+        values = {"format_version": FORMAT_VERSION, **dataclasses.asdict(config)}
+        write_json(self.config_file, {**values, "trained_on": dataclasses.asdict(facts)})
+
+    def description(self) -> tuple[Config, DataFacts]:
+        try:
+            values = json.loads(self.config_file.read_bytes())
+            if (version := values.pop("format_version")) > FORMAT_VERSION:
+                raise UserError(f"It has format {version}, so upgrade t2017.")
+            facts = DataFacts(**values.pop("trained_on"))
+            return Config.from_dict(values), facts
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            remedy = error if isinstance(error, UserError) else "Name another directory."
+            raise UserError(
+                f"{self.config_file} does not describe a run that this t2017 knows. {remedy}"
+            ) from error
+
+    def vocabulary(self) -> Vocabulary:
+        """The run's own vocabulary. Any other would turn its weights into nonsense."""
+        file = self.vocabulary_file
+        if file.exists():
+            vocabulary = Vocabulary(file.read_bytes(), str(file))
+            if vocabulary.digest == self.description()[1].vocab_digest:
+                return vocabulary
+        raise UserError(
+            f"{file} is missing, or is not the vocabulary that the run was trained with. "
+            "Put the original back."
+        )
+
+    def result(self) -> dict[str, Any] | None:
+        """How the run ended, or None if it has not."""
+        return json.loads(self.result_file.read_bytes()) if self.result_file.exists() else None
+
+
+def write_file(path: epath.Path, content: bytes) -> None:
+    with replacing(Path(path)) as file:
+        file.write(content)
+
+
+def write_json(path: epath.Path, values: Any) -> None:
+    write_file(path, (json.dumps(values, indent=2) + "\n").encode())

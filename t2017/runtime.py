@@ -1,0 +1,49 @@
+"""What the process and the hardware need in order to run fast."""
+
+import ctypes
+import platform
+from pathlib import Path
+
+import jax
+import psutil
+
+from t2017.files import cache_root
+
+M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
+
+
+def prepare_process() -> None:
+    """Keep compiled programs between starts, and scratch memory between steps."""
+    if jax.config.jax_compilation_cache_dir is None:
+        jax.config.update("jax_compilation_cache_dir", str(cache_root() / "compiled"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    if platform.libc_ver()[0] == "glibc":
+        # XLA frees its scratch memory after each step. Were it given back to the system, every
+        # step would spend a fifth of its time faulting the same pages in again.
+        libc = ctypes.CDLL(None)
+        for option, value in [(M_ARENA_MAX, 1), (M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, -1)]:
+            libc.mallopt(option, value)
+
+
+def fastest_precision() -> str:
+    """bfloat16 where the hardware multiplies it natively; elsewhere it is slower than float32."""
+    device = jax.local_devices()[0]
+    if device.platform == "cpu":
+        cpu = Path("/proc/cpuinfo")
+        native = cpu.exists() and "avx512_bf16" in cpu.read_text()
+    else:  # TPUs, and NVIDIA's GPUs since Ampere.
+        native = (
+            "cuda" not in device.client.platform_version or float(device.compute_capability) >= 8
+        )
+    return "bfloat16" if native else "float32"
+
+
+def device_memory() -> int:
+    """Bytes that one device can hold. Its total, not what is free, so that restarts agree."""
+    if statistics := jax.local_devices()[0].memory_stats():
+        return statistics["bytes_limit"]
+    return psutil.virtual_memory().total // jax.local_device_count()
+
+
+def describe_devices() -> str:
+    return f"{jax.device_count()} x {jax.local_devices()[0].device_kind}"

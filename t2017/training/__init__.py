@@ -1,0 +1,1 @@
+"""Training: start at `loop.py`."""

@@ -1,0 +1,57 @@
+"""Everything that training needs from the data, with each fault found before any long work."""
+
+import logging
+from dataclasses import dataclass
+
+from t2017.config import MAX_LENGTH, Config
+from t2017.data.cache import TokenCache, cached_tokens, cached_vocabulary
+from t2017.data.corpus import Corpus, Pair, find_corpus, split_names
+from t2017.data.packing import EncodedPairs, Rows, pack, round_up
+from t2017.data.vocabulary import Vocabulary
+from t2017.errors import UserError
+from t2017.runs.directory import DataFacts, Run
+from t2017.runs.resuming import check_data
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    vocabulary: Vocabulary
+    tokens: TokenCache
+    valid_pairs: list[Pair]
+    valid_rows: Rows
+    facts: DataFacts
+
+
+def prepare_data(config: Config, run: Run) -> TrainingData:
+    data = config.data
+    train = find_corpus(data, "train")
+    valid = find_corpus(data, "valid") if split_names(data, "valid") else Corpus(())
+    valid_pairs = list(valid)
+    check_data(run, train=train.digest, valid=valid.digest)
+    if run.exists():
+        vocabulary = run.vocabulary()
+        if data.vocab:
+            check_data(run, vocab=cached_vocabulary(train, data).digest)
+    else:
+        vocabulary = cached_vocabulary(train, data)
+    encoded = _encode_validation(valid_pairs, vocabulary, config)
+    tokens = cached_tokens(train, vocabulary, data)
+    log.info("%s", tokens.report)
+    length = max(tokens.report.row_length, round_up(int(encoded.lengths.max(initial=0))))
+    facts = DataFacts(train.digest, valid.digest, vocabulary.digest, tokens.report.longest_source)
+    valid_rows = pack(encoded, length, vocabulary.end_id)
+    return TrainingData(vocabulary, tokens, valid_pairs, valid_rows, facts)
+
+
+def _encode_validation(pairs: list[Pair], vocabulary: Vocabulary, config: Config) -> EncodedPairs:
+    """Every pair counts in validation, so one that the model cannot take is refused, not dropped."""
+    encoded = EncodedPairs.of(vocabulary.encode(side for pair in pairs for side in pair))
+    lengths = encoded.lengths.max(axis=1)
+    if lengths.max(initial=0) > (most := config.model.longest_sentence):
+        raise UserError(
+            f"Line {lengths.argmax() + 1} of data.valid has {lengths.max():,} tokens, and the "
+            f"model takes at most {most:,}. Split or remove that pair."
+        )
+    return encoded

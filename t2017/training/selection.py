@@ -1,0 +1,49 @@
+"""Which weights a run ends with: the best validated, or the average of the last checkpoints."""
+
+import logging
+
+from t2017.model.transformer import Params
+from t2017.runs.checkpoints import average_params, averaged_steps, saved_steps
+from t2017.runs.directory import Run, write_json
+from t2017.runs.weights import Weights, read_weights, write_weights
+from t2017.training.data import TrainingData
+from t2017.training.step import Steps
+from t2017.training.validation import merit, validate
+
+log = logging.getLogger(__name__)
+
+
+class Selection:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        best = read_weights(run, "best")
+        self._best = {"step": best.step, **best.scores} if best else None
+
+    def offer(self, weights: Weights) -> None:
+        """Keep `weights` as the best, if they are."""
+        if self._best is None or merit(weights.scores) > merit(self._best):
+            write_weights(self._run, "best", weights)
+            self._best = {"step": weights.step, **weights.scores}
+
+    def finish(self, steps: Steps, data: TrainingData) -> None:
+        """Average the last checkpoints, compare with the best weights, and record the choice."""
+        run, train = self._run, steps.config.train
+        averaged = averaged_steps(saved_steps(run), train)
+        params: Params = average_params(run, averaged, steps.shapes.params)
+        scores, chosen, reason = {}, "average", "as there is no validation set to choose by"
+        if self._best:
+            validation = validate(params, steps, data)
+            log.info("Average of checkpoints %s: %s", ", ".join(map(str, averaged)), validation)
+            scores = validation.scores
+            candidates = {"average": scores, "best": self._best}
+            chosen, other = sorted(
+                candidates, key=lambda name: merit(candidates[name]), reverse=True
+            )
+            reason = (
+                f"chosen over the {other} weights by greedy validation sacreBLEU "
+                f"({candidates[chosen]['bleu']:.2f} to {candidates[other]['bleu']:.2f}, cased)"
+            )
+        write_weights(run, "average", Weights(params, train.steps, scores))
+        result = {"step": train.steps, "weights": chosen, "reason": reason, "best": self._best}
+        write_json(run.result_file, {**result, "average": {"steps": averaged, **scores}})
+        log.info("Finished. %s translates with the %s weights, %s.", run.name, chosen, reason)

@@ -1,0 +1,107 @@
+"""The jitted update: gradients summed over micro-batches and devices, then the optimizer."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jax.sharding import Mesh
+from jaxtyping import Array, Float, Int
+
+from t2017.config import Config
+from t2017.data.packing import Batch
+from t2017.model.dropout import Seeds
+from t2017.model.shapes import annotated_shapes, initialise
+from t2017.model.transformer import Params, Transformer
+from t2017.parallel.mesh import logical_axes, weight_shardings
+from t2017.training.loss import Sums, cross_entropy
+from t2017.training.optimizer import learning_rate, make_optimizer
+
+WEIGHTS, DROPOUT = 0, 1  # Independent streams of the one seed.
+
+
+class State(NamedTuple):
+    params: Params
+    optimizer: Any
+
+
+class Outcome(NamedTuple):
+    sums: Sums
+    gradient_norm: Float[Array, ""]
+    learning_rate: Float[Array, ""]
+
+
+class Steps:
+    """The compiled functions of one model on one mesh. Batches are as `lay_out` arranges them."""
+
+    def __init__(self, config: Config, model: Transformer, mesh: Mesh) -> None:
+        self.config, self.model, self.mesh = config, model, mesh
+        self.optimizer = make_optimizer(config)
+        annotated = annotated_shapes(model)
+        params = nn.unbox(annotated)
+        shapes = State(params, jax.eval_shape(self.optimizer.init, params))
+        self.shardings: State = weight_shardings(shapes, annotated, mesh)
+        self.shapes: State = jax.tree.map(
+            lambda x, sharding: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
+            *(shapes, self.shardings),
+        )
+        self.initial_state = jax.jit(self._initial_state, out_shardings=self.shardings)
+        self.update = jax.jit(self._update, donate_argnums=0, out_shardings=(self.shardings, None))
+        self.measure = jax.jit(self._measure)
+
+    def _initial_state(self, seed: int) -> State:
+        params = nn.unbox(initialise(self.model, jax.random.fold_in(jax.random.key(seed), WEIGHTS)))
+        return State(params, self.optimizer.init(params))
+
+    def _update(
+        self,
+        state: State,
+        batch: Batch,
+        places: Int[Array, "shares micro_batches rows"],
+        seed: Int[Array, ""],
+        step: Int[Array, ""],
+    ) -> tuple[State, Outcome]:
+        def gradient(batch: Batch, seeds: Seeds) -> tuple[Params, Sums]:
+            return jax.grad(self._loss, has_aux=True)(state.params, batch, seeds)
+
+        gradients, sums = self._sum_over(gradient, batch, dropout_seeds(seed, step, places))
+        gradients = jax.tree.map(lambda g: g / sums.tokens, gradients)
+        updates, optimizer = self.optimizer.update(gradients, state.optimizer, state.params)
+        outcome = Outcome(sums, optax.tree.norm(gradients), learning_rate(self.config, step))
+        return State(optax.apply_updates(state.params, updates), optimizer), outcome
+
+    def _measure(self, params: Params, batch: Batch) -> Sums:
+        return self._sum_over(lambda batch: self._loss(params, batch, None)[1], batch)
+
+    def _loss(self, params: Params, batch: Batch, seeds: Seeds | None) -> tuple[Array, Sums]:
+        logits: Any = self.model.apply({"params": params}, *batch, seeds=seeds)
+        real = jnp.asarray(batch.target_segments > 0)
+        smoothing = self.config.train.label_smoothing
+        sums = cross_entropy(logits, jnp.asarray(batch.target), real, smoothing)
+        return sums.loss, sums
+
+    def _sum_over(self, function: Callable[..., Any], *inputs: Any) -> Any:
+        """Sum `function` over micro-batches. Data-parallel shares exchange only their totals."""
+        function = jax.jit(function)  # So that it is traced once, though it is used twice.
+
+        def total_of_share(*inputs: Any) -> Any:
+            def add(total: Any, micro_batch: Any) -> tuple[Any, None]:
+                return optax.tree.add(total, function(*micro_batch)), None
+
+            shapes = jax.eval_shape(function, *jax.tree.map(lambda x: x[0], inputs))
+            return jax.lax.scan(add, optax.tree.zeros_like(shapes), inputs)[0]
+
+        with logical_axes(self.mesh):
+            totals = jax.vmap(total_of_share, spmd_axis_name="data")(*inputs)
+        return jax.tree.map(lambda x: x.sum(axis=0), totals)
+
+
+def dropout_seeds(seed: Int[Array, ""], step: Int[Array, ""], places: Int[Array, "*rows"]) -> Array:
+    """Each row's seed follows from the step and its place in the update, whatever the mesh."""
+    key = jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), DROPOUT), step)
+    of_row = jnp.vectorize(
+        lambda place: jax.random.bits(jax.random.fold_in(key, place), (2,)), signature="()->(2)"
+    )
+    return of_row(places)

@@ -1,0 +1,75 @@
+"""How good some weights are: loss and greedy BLEU over the whole validation set."""
+
+import functools
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+
+from t2017.data.batches import take
+from t2017.decoding import translator
+from t2017.evaluation.scores import bleu
+from t2017.model.shapes import count_parameters
+from t2017.model.transformer import Params
+from t2017.parallel.layout import distribute, lay_out, rows_that_fit
+from t2017.runs.loading import TrainedModel
+from t2017.training.data import TrainingData
+from t2017.training.step import Steps
+
+SAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Validation:
+    scores: dict[str, float]
+    signature: str
+    samples: list[tuple[str, str, str]]  # Source, reference and translation.
+
+    def __str__(self) -> str:
+        return (
+            f"loss {self.scores['loss']:.3f}, perplexity {self.scores['perplexity']:.2f}, "
+            f"greedy sacreBLEU {self.scores['bleu']:.2f} ({self.signature})"
+        )
+
+
+def merit(scores: dict[str, float]) -> tuple[float, float]:
+    """What "validates better" means: higher BLEU or, at equal BLEU, lower loss."""
+    return scores["bleu"], -scores["loss"]
+
+
+def validate(params: Params, steps: Steps, data: TrainingData) -> Validation:
+    """Score weights that are in host memory."""
+    loss, nll = _losses(jax.device_put(params, steps.shardings.params), steps, data)
+    trained = TrainedModel(steps.config, data.vocabulary, params, data.facts.longest_source, "")
+    sources, references = zip(*data.valid_pairs, strict=True)
+    with _quiet(translator.log):  # Early in a run, most lines reach the length limit.
+        translations = translator.Translator(trained).translate(sources, beam=1)
+    score = bleu(translations, references, steps.config.data.target)
+    lines = list(zip(sources, references, translations, strict=True))
+    return Validation(
+        {"loss": loss, "nll": nll, "perplexity": math.exp(min(nll, 700)), "bleu": score.value},
+        score.signature,
+        lines[:: math.ceil(len(lines) / SAMPLES)],
+    )
+
+
+def _losses(params: Params, steps: Steps, data: TrainingData) -> tuple[float, float]:
+    rows, _, length = data.valid_rows.shape
+    fit = rows_that_fit(steps.config, data.vocabulary.size, count_parameters(params), length)
+    read = functools.partial(take, data.valid_rows, end_id=data.vocabulary.end_id)
+    batch = distribute(read, lay_out(rows, fit, steps.mesh.shape), steps.mesh)
+    loss, nll, tokens = map(np.asarray, steps.measure(params, batch))
+    return float(loss / tokens), float(nll / tokens)
+
+
+@contextmanager
+def _quiet(logger: logging.Logger) -> Iterator[None]:
+    was, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was
