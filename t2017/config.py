@@ -30,7 +30,7 @@ class DataConfig:
     train: str = setting("", "Training text: file prefixes with commas between, or `multi30k`.")
     valid: str = setting("", "Validation text. If empty, a named corpus supplies its own.")
     test: str = setting("", "Test text, likewise. Training never opens it.")
-    vocab_size: int = setting(37_000, "Pieces in the joint BPE vocabulary.", low=1, high=1_000_000)
+    vocab_size: int = setting(37_000, "Pieces in the joint BPE vocabulary.", 260, 1_000_000)
     vocab: str = setting("", "A SentencePiece model to use instead of learning one.")
     max_length: int = setting(256, "Pairs with more tokens on a side are dropped.", 2, MAX_LENGTH)
     cache_dir: str = setting("", "Downloads and token caches. If empty, `$T2017_CACHE_DIR`.")

@@ -25,12 +25,11 @@ class ParallelFiles:
 
     def __iter__(self) -> Iterator[Pair]:
         lines = itertools.zip_longest(read_lines(self.source), read_lines(self.target))
-        count, has_text = 0, False
-        for source, target in lines:
+        has_text = False
+        for count, (source, target) in enumerate(lines):
             if source is None or target is None:
                 longer = count + 1 + sum(1 for _ in lines)
                 raise self._unequal(*((count, longer) if source is None else (longer, count)))
-            count += 1
             has_text = has_text or bool(clean(source) and clean(target))
             yield source, target
         if not has_text:

@@ -1,4 +1,4 @@
-"""Downloading Multi30k (Elliott et al. 2016), which is for non-commercial research and education."""
+"""Downloading Multi30k (Elliott et al. 2016), for non-commercial research and education."""
 
 import gzip
 import logging

@@ -53,7 +53,7 @@ def checked_blocks(path: Path) -> Iterator[list[str]]:
 
 
 def stream_blocks(stream: BufferedIOBase, name: str) -> Iterator[list[str]]:
-    """Whole lines, as many at a time as have arrived: one from a terminal, thousands from a file."""
+    """Whole lines, as many at a time as have arrived: one from a terminal, many from a file."""
     pending, count = bytearray(), 0
     while data := stream.read1(BLOCK_BYTES):
         whole, newline, rest = data.rpartition(b"\n")

@@ -78,6 +78,6 @@ def learn_vocabulary(corpus: Corpus, size: int) -> Vocabulary:
         elif least := re.search(r"required_chars\. \d+ vs (\d+)", str(error)):
             remedy = f"is too small for this corpus's characters. Set it to at least {least[1]}"
         else:
-            remedy = f"could not be learnt from this corpus ({error}). Check that it has one sentence a line"
+            remedy = f"could not be learnt ({error}). Check that each line is one sentence"
         raise UserError(f"data.vocab_size={size} {remedy}.") from None
     return Vocabulary(model.getvalue())

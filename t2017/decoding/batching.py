@@ -3,12 +3,11 @@
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from jaxtyping import Array
 
 from t2017.decoding.search import Found, Search, beam_search
 from t2017.model.transformer import Params
@@ -93,7 +92,7 @@ def _run(
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _compiled(search: Search, *inputs: Params | Array) -> Found:
+def _compiled(search: Search, *inputs: Any) -> Found:
     """Each device searches its own rows, and stops when those are complete."""
     whole, split = PartitionSpec(), PartitionSpec("devices")
     return jax.shard_map(

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from t2017.model.transformer import Params, Transformer
@@ -101,7 +100,7 @@ def _extend(
 ) -> tuple[_Beams, Found]:
     """Add one token. Candidates that end compete with `found`; the best of the rest live on."""
     ids = jnp.arange(logits.shape[-1])
-    banned = np.isin(np.arange(len(ids)), search.unwritable_ids)
+    banned = jnp.isin(ids, jnp.array(search.unwritable_ids, int))
     banned |= (ids == search.end_id) & (step == 0)  # Text never translates to nothing.
     # At most `beam` candidates are end tokens, so twice as many leave a full beam alive.
     count = 1 if search.beam == 1 else 2 * search.beam

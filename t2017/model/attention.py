@@ -74,7 +74,7 @@ class Attention(nn.Module):
     def _with_cached(self, new: Memory) -> Memory:
         if not self.has_variable("cache", "memory"):
             return new
-        filled = self.get_variable("cache", "filled")
+        filled: Array = self.get_variable("cache", "filled")
         memory = jax.tree.map(
             lambda old, new: jax.lax.dynamic_update_slice_in_dim(
                 old, new.astype(old.dtype), filled, 2

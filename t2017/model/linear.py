@@ -1,6 +1,7 @@
 """Matrix products: operands in the chosen precision, sums and results in float32."""
 
 from functools import partial
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -19,8 +20,8 @@ class Linear(nn.Module):
     def __call__(self, x: Float[Array, "batch length _"]) -> Float[Array, "batch length _"]:
         glorot = nn.with_logical_partitioning(nn.initializers.glorot_uniform(), self.axes)
         zeros = nn.with_logical_partitioning(nn.initializers.zeros, self.axes[1:])
-        kernel = self.param("kernel", glorot, (x.shape[-1], self.width))
-        bias = self.param("bias", zeros, (self.width,))
+        kernel: Any = self.param("kernel", glorot, (x.shape[-1], self.width))
+        bias: Any = self.param("bias", zeros, (self.width,))
         return product("bli,io->blo", x, kernel, self.precision) + bias
 
 

@@ -113,5 +113,5 @@ class Transformer(nn.Module):
             layer.self_attention.start_cache(batch, slots)
 
     def _table(self, name: str, rows: int, axis: str, std: float) -> Float[Array, "_ embed"]:
-        init = nn.with_logical_partitioning(nn.initializers.normal(std), (axis, "embed"))
+        init: Any = nn.with_logical_partitioning(nn.initializers.normal(std), (axis, "embed"))
         return self.param(name, init, (rows, self.config.d_model))

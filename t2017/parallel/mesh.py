@@ -65,7 +65,7 @@ def weight_shardings(shapes: Any, annotated: Any, mesh: Mesh) -> Any:
     def sharding(path: tuple[Any, ...], leaf: jax.ShapeDtypeStruct) -> NamedSharding:
         keys = tuple(getattr(step, "key", None) for step in path)
         names = next((logical[keys[i:]] for i in range(len(keys)) if keys[i:] in logical), ())
-        axes = zip(nn.logical_to_mesh_axes(tuple(names), RULES), leaf.shape, strict=False)
+        axes = zip(nn.logical_to_mesh_axes(tuple(names), RULES) or (), leaf.shape, strict=False)
         # An odd vocabulary stays whole, so that stored weights do not depend on the mesh.
         # Its logits are still split: the compiler pads those.
         spec = (axis if axis and size % mesh.shape[axis] == 0 else None for axis, size in axes)

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import filelock
 
@@ -88,9 +89,9 @@ def with_absolute_paths(data: DataConfig) -> DataConfig:
     def absolute(name: str) -> str:
         return name if not name or is_named(name) else str(Path(name).expanduser().absolute())
 
-    splits = {
+    paths: dict[str, Any] = {
         split: ",".join(map(absolute, split_names(data, split)))
         for split in ("train", "valid", "test")
     }
-    paths = {"vocab": absolute(data.vocab), "cache_dir": absolute(data.cache_dir)}
-    return dataclasses.replace(data, **splits, **paths)
+    paths |= {"vocab": absolute(data.vocab), "cache_dir": absolute(data.cache_dir)}
+    return dataclasses.replace(data, **paths)

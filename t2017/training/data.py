@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 
-from t2017.config import MAX_LENGTH, Config
+from t2017.config import Config
 from t2017.data.cache import TokenCache, cached_tokens, cached_vocabulary
 from t2017.data.corpus import Corpus, Pair, find_corpus, split_names
 from t2017.data.packing import EncodedPairs, Rows, pack, round_up
@@ -46,7 +46,7 @@ def prepare_data(config: Config, run: Run) -> TrainingData:
 
 
 def _encode_validation(pairs: list[Pair], vocabulary: Vocabulary, config: Config) -> EncodedPairs:
-    """Every pair counts in validation, so one that the model cannot take is refused, not dropped."""
+    """Every pair counts in validation: one that the model cannot take is refused, not dropped."""
     encoded = EncodedPairs.of(vocabulary.encode(side for pair in pairs for side in pair))
     lengths = encoded.lengths.max(axis=1)
     if lengths.max(initial=0) > (most := config.model.longest_sentence):

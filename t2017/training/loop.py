@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+import math
 import os
 import time
 from contextlib import ExitStack, closing
@@ -125,7 +126,7 @@ class _Trainer:
 
     def _count(self, step: int, outcome: Outcome) -> None:
         outcome = jax.device_get(outcome)
-        if not np.isfinite([outcome.sums.loss, outcome.gradient_norm]).all():
+        if not math.isfinite(outcome.sums.loss + outcome.gradient_norm):
             raise _diverged(step)
         then, self.clock = self.clock, time.monotonic()
         self.tally.add(outcome, self.clock - then)
@@ -141,7 +142,7 @@ class _Trainer:
         if validates and self.data.valid_pairs:
             params = jax.tree.map(np.array, self.state.params)
             validation = validate(params, self.steps, self.data)
-            if not np.isfinite(validation.scores["loss"]):
+            if not math.isfinite(validation.scores["loss"]):
                 raise _diverged(step)
             log.info("Validation at step %d: %s\n%s", step, validation, samples(validation))
             self.selection.offer(Weights(params, step, validation.scores))

@@ -1,0 +1,30 @@
+# `make test PYTHON=python3.11 VENV=.venv311` tests another Python.
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# The newest supported Python that runs: JAX is faster from 3.12 on.
+PYTHON ?= $(shell for p in python3.13 python3.12 python3.11 python3; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
+
+.PHONY: quickstart test lint bench-install
+
+quickstart: $(VENV)/.has-all
+	$(BIN)/t2017 quickstart
+
+test: $(VENV)/.has-all $(VENV)/.has-dev
+	$(BIN)/pytest -n 2
+
+lint: $(VENV)/.has-all $(VENV)/.has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench-install: $(VENV)/.has-bench
+
+$(VENV)/.has-%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$*]'
+	touch $@
+
+$(BIN)/pip:
+	$(or $(PYTHON),$(error t2017 needs Python 3.11 or later. Name one: make PYTHON=/path/to/python)) -m venv $(VENV)

@@ -1,0 +1,140 @@
+import functools
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from t2017.config import ModelConfig
+from t2017.decoding import batching
+from t2017.decoding.batching import Request, replicate, search_all
+from t2017.decoding.search import Search, beam_search
+from t2017.model.transformer import Transformer
+from tests.support import random_params
+
+START, END, WIDTH = 2, 3, 64
+CONFIG = ModelConfig(d_model=16, d_ff=24, heads=2, encoder_layers=1, decoder_layers=2)
+FEW, MANY = Transformer(CONFIG, 6, START), Transformer(CONFIG, 300, START)
+
+
+def search(model, params, requests, beam, alpha=0.6):
+    return search_all(
+        Search(model, beam, 0, END, (0, 1, START)), replicate(params), requests, alpha
+    )
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _forward(model, params, *inputs):
+    return jax.nn.log_softmax(model.apply({"params": params}, *inputs))
+
+
+def forced(model, params, source, targets):
+    """Log-probabilities at every position of each target, with no cache."""
+
+    def padded(rows):
+        return jnp.array([[*row, *[0] * (WIDTH - len(row))] for row in rows])
+
+    sides = [source] * len(targets), targets
+    inputs = [x for side in sides for x in (padded(side), padded([[1] * len(row) for row in side]))]
+    return np.array(_forward(model, params, *inputs))
+
+
+def scores(model, params, source, targets, alpha=0.6):
+    return [
+        table[range(len(target)), target].sum() / ((5 + len(target)) / 6) ** alpha
+        for target, table in zip(targets, forced(model, params, source, targets), strict=True)
+    ]
+
+
+def plain_beam_search(model, params, request, beam, alpha=0.6):
+    """The textbook's, with lists, run to the limit without stopping early."""
+    live, ended = [(0.0, [])], []
+    for step in range(request.limit):
+        prefixes = [[*tokens, 0] for _, tokens in live]
+        tables = forced(model, params, request.source, (prefixes * beam)[:beam])
+        candidates = [
+            (so_far + table[step, token], [*tokens, token])
+            for (so_far, tokens), table in zip(live, tables, strict=False)
+            for token in range(END + (step == 0), model.vocab_size)
+        ]
+        best = sorted(candidates, reverse=True)[: 2 * beam if beam > 1 else 1]
+        ended += [c for c in best if c[1][-1] == END or step + 1 == request.limit]
+        if not (live := [c for c in best if c[1][-1] != END][:beam]):
+            break
+    return max(ended, key=lambda c: c[0] / ((5 + len(c[1])) / 6) ** alpha)[1]
+
+
+def random_requests(count, vocab, extra, longest=12):
+    rng = np.random.default_rng(0)
+    lengths = rng.integers(1, longest, count)
+    return [Request([*rng.integers(4, vocab, n).tolist(), END], int(n) + extra) for n in lengths]
+
+
+def ending_sometimes(model, seed):
+    """Random weights under which the end token is often, but not always, among the likeliest."""
+    params = random_params(model, seed)
+    bias = params["decoder_1"]["around_feed_forward"]["norm"]["bias"]
+    return params | {"embedding": params["embedding"].at[END].add(2.5 * bias / (bias @ bias))}
+
+
+@pytest.mark.parametrize("alpha", [0.0, 0.6, 2.0])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wide_beam_matches_exhaustive_search(seed, alpha):
+    params, source, limit = random_params(FEW, seed), [4, 5, 5, END], 5
+    words = [list(w) for n in range(1, limit + 1) for w in itertools.product([4, 5], repeat=n)]
+    everything = [w if len(w) == limit else [*w, END] for w in words]
+    expected = scores(FEW, params, source, everything, alpha)
+    [found] = search(FEW, params, [Request(source, limit)], beam=32, alpha=alpha)
+    assert found.tokens == everything[np.argmax(expected)]
+    assert found.score == pytest.approx(max(expected), abs=1e-4)
+
+
+@pytest.mark.parametrize("beam", [1, 2, 4])
+def test_matches_a_plain_search_that_has_no_cache_and_never_stops_early(beam):
+    params, requests = ending_sometimes(MANY, 1), random_requests(8, 300, extra=4)
+    found = search(MANY, params, requests, beam)
+    assert [h.tokens for h in found] == [plain_beam_search(MANY, params, r, beam) for r in requests]
+
+
+def test_scores_are_teacher_forced_and_the_same_alone_or_in_a_batch():
+    params, requests = ending_sometimes(MANY, 2), random_requests(40, 300, extra=3, longest=30)
+    together = search(MANY, params, requests, beam=4)
+    for request, hypothesis in zip(requests, together, strict=True):
+        [alone] = search(MANY, params, [request], beam=4)
+        [expected] = scores(MANY, params, request.source, [hypothesis.tokens])
+        assert alone.tokens == hypothesis.tokens
+        assert [alone.score, hypothesis.score] == pytest.approx([expected] * 2, abs=1e-3)
+
+
+@pytest.mark.parametrize("beam", [1, 4])
+def test_output_with_no_end_runs_to_its_own_limit_without_special_ids(beam):
+    params, requests = random_params(MANY), random_requests(8, 300, extra=50)
+    bias = params["decoder_1"]["around_feed_forward"]["norm"]["bias"]
+    pull = jnp.array([20.0, 20, 20, -40])[:, None] * bias / (bias @ bias)
+    params["embedding"] = params["embedding"].at[:4].set(pull)
+    for request, found in zip(requests, search(MANY, params, requests, beam), strict=True):
+        assert len(found.tokens) == request.limit
+        assert min(found.tokens) > END
+
+
+def test_few_shapes_serve_any_input():
+    shapes = {
+        (batch.rows, batch.width, batch.steps)
+        for count in range(1, 300, 7)
+        for full in (False, True)
+        for batch in batching._plan(
+            random_requests(count, 9, 50, longest=120), [*range(count)], 4, full
+        )
+    }
+    assert len(shapes) <= 27
+
+
+def test_the_sources_keys_and_values_are_projected_outside_the_loop():
+    inputs = jnp.ones((1, 7), jnp.int32), jnp.array([7]), jnp.array([5]), jnp.float32(0.6)
+    run = functools.partial(beam_search, Search(MANY, 2, 5, END, ()), random_params(MANY))
+    [loop] = [eqn for eqn in jax.make_jaxpr(run)(*inputs).eqns if eqn.primitive.name == "while"]
+    assert "f32[1,2,7,8]" in str(loop.params["body_jaxpr"])  # The projected source is read...
+    assert "f32[1,7,16]" not in str(
+        loop.params["body_jaxpr"]
+    )  # ...and the encoder's output is not.

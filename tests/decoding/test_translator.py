@@ -1,0 +1,89 @@
+import itertools
+
+import pytest
+
+import t2017
+from t2017.decoding import translator as module
+from t2017.decoding.splitting import split_line
+
+
+@pytest.fixture(scope="module")
+def translator(trained):
+    return t2017.load(trained)
+
+
+@pytest.fixture(scope="module")
+def pairs(trained):
+    sides = ((trained / f"synthetic/test.{x}").read_text().splitlines() for x in ("en", "de"))
+    return [*zip(*sides, strict=True)][:75]
+
+
+def test_translates_english_into_german(translator):
+    english = "The cat hopes that a small dog helps the child."
+    assert translator.translate([english]) == [
+        "Die Katze hofft, dass ein kleiner Hund dem Kind hilft."
+    ]
+
+
+@pytest.mark.parametrize("beam", [1, 4])
+def test_lines_come_back_in_order_whatever_their_neighbours(translator, pairs, beam, monkeypatch):
+    sources = [source for source, _ in pairs]
+    together = translator.translate(sources, beam=beam)
+    assert sum(t == reference for t, (_, reference) in zip(together, pairs, strict=True)) >= 68
+    monkeypatch.setattr(module, "CHUNK_LINES", 7)
+    assert translator.translate(iter(sources[::-1]), beam=beam) == together[::-1]
+
+
+def test_bfloat16_agrees_on_a_confident_model(translator, trained, pairs):
+    sources = [source for source, _ in pairs[:8]]
+    assert t2017.load(trained, "bfloat16").translate(sources) == translator.translate(sources)
+
+
+def test_blank_lines_stay_blank(translator):
+    lines = ["", "A dog sleeps.", " \t", "\u200b\ufeff"]
+    assert translator.translate(lines) == ["", "Ein Hund schläft.", "", ""]
+    assert translator.translate([""]) == [""]
+    assert translator.translate([]) == []
+
+
+def test_a_long_line_is_translated_sentence_by_sentence(translator, pairs):
+    sources = [source for source, _ in pairs[:8]]
+    assert translator.translate([" ".join(sources)]) == [" ".join(translator.translate(sources))]
+
+
+@pytest.mark.parametrize(
+    ("line", "glue"),
+    [("the small dog and " * 40 + "Kalumi", " "), ("x" * 200, ""), ("日本🙂" * 30, "")],
+)
+def test_a_long_sentence_is_split_with_nothing_lost(translator, line, glue):
+    vocabulary = translator.vocabulary
+    parts = split_line(line, vocabulary, 20, "en")
+    assert all(8 < len(part) <= 20 and part[-1] == vocabulary.end_id for part in parts)
+    assert glue.join(map(vocabulary.decode, parts)) == line
+
+
+def test_reaching_the_limit_is_reported_with_the_line(translator, monkeypatch):
+    warnings = []
+    monkeypatch.setattr(module.log, "warning", lambda text, *args: warnings.append(text % args))
+    lines = ["", "The cat hopes that a small dog helps the child."]
+    assert translator.translate(lines, max_length=3) == ["", "Die Katze hofft"]
+    assert warnings == ["Line 2: the translation stopped at the length limit."]
+
+
+def test_endless_input_streams(translator):
+    blocks = translator.stream(itertools.repeat(["A dog sleeps."]))
+    assert next(blocks) == next(blocks) == ["Ein Hund schläft."]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"beam": 0}, {"beam": 10**6}, {"alpha": -1}, {"alpha": float("nan")}, {"max_length": 0}],
+)
+def test_wrong_options_are_refused(translator, options):
+    with pytest.raises(t2017.UserError, match="must be"):
+        translator.translate(["A dog sleeps."], **options)
+
+
+def test_one_string_is_not_taken_for_a_list_of_letters(translator):
+    with pytest.raises(t2017.UserError, match="list of lines"):
+        translator.translate("A dog sleeps.")

@@ -1,0 +1,62 @@
+import json
+import shutil
+
+import pytest
+
+import t2017
+from t2017.runs.loading import load_model
+from tests.support import assert_trees_close, train_argv
+
+
+def test_a_run_works_wherever_it_is_moved(copy_of_unbroken, unbroken):
+    moved = copy_of_unbroken.rename(copy_of_unbroken.with_name("me@home 2"))
+    for weights in ("", "@20", "@best"):
+        params = (load_model(f"{run}{weights}").params for run in (moved, unbroken))
+        assert_trees_close(*params, rtol=0)
+
+
+def test_an_unfinished_run_offers_what_it_has(copy_of_unbroken, unbroken):
+    run = copy_of_unbroken
+    (run / "result.json").unlink()
+    assert load_model(str(run)).weights == "best"
+    shutil.rmtree(run / "weights")
+    assert load_model(str(run)).weights == "24"
+    assert_trees_close(*(load_model(f"{x}@average").params for x in (run, unbroken)), rtol=0)
+    shutil.rmtree(run / "checkpoints")
+    with pytest.raises(t2017.UserError, match="no weights yet"):
+        load_model(str(run))
+
+
+def test_missing_weights_are_refused_with_those_there_are(unbroken):
+    with pytest.raises(
+        t2017.UserError, match=r"no weights @5\. It has @best, @average, @16, @20, @24"
+    ):
+        load_model(f"{unbroken}@5")
+
+
+@pytest.mark.parametrize("replaced", [False, True])
+def test_a_run_takes_no_vocabulary_but_its_own(refused, small, copy_of_unbroken, trained, replaced):
+    run = copy_of_unbroken
+    (run / "vocab.model").unlink()
+    if replaced:
+        shutil.copy(trained / "vocab.model", run)
+    assert "Put the original back" in refused("translate", run)
+    assert "Put the original back" in refused(*train_argv(run, small))
+    assert (run / "vocab.model").exists() == replaced
+
+
+def test_damaged_weights_are_named(copy_of_unbroken):
+    run = copy_of_unbroken
+    for path in [run / "weights/best.safetensors", *(run / "checkpoints/24/params").rglob("*")]:
+        if path.is_file():
+            path.write_bytes(path.read_bytes()[:20])
+    for weights, name in [("best", "best.safetensors"), ("24", "checkpoints/24")]:
+        with pytest.raises(t2017.UserError, match=name):
+            load_model(f"{run}@{weights}")
+
+
+def test_a_later_format_asks_for_an_upgrade(copy_of_unbroken):
+    file = copy_of_unbroken / "config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 99}))
+    with pytest.raises(t2017.UserError, match="format 99, so upgrade"):
+        load_model(str(copy_of_unbroken))
