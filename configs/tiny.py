@@ -18,10 +18,10 @@ def get_config() -> ConfigDict:
     config.model.heads = 4
     config.model.encoder_layers = 4
     config.model.decoder_layers = 4
-    config.model.pre_norm = True
+    config.model.dropout = 0.05
 
     config.optimizer.name = "muon"
-    config.optimizer.learning_rate = 0.005
+    config.optimizer.learning_rate = 0.01
     config.optimizer.warmup = 100
     config.optimizer.decay = "linear"
     config.optimizer.weight_decay = 0.1
@@ -29,7 +29,7 @@ def get_config() -> ConfigDict:
     config.train.steps = 1200
     config.train.batch_tokens = 2000
     config.train.log_every = 20
-    config.train.eval_every = 300
+    config.train.eval_every = 400
     config.train.checkpoint_every = 50
     config.train.average = 3
     return config

@@ -12,14 +12,17 @@ from t2017.files import cache_root
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
 
 
-def prepare_process() -> None:
-    """Keep compiled programs between starts, and scratch memory between steps."""
+def keep_compiled_programs() -> None:
+    """So that a second start compiles nothing."""
     if jax.config.jax_compilation_cache_dir is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_root() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def keep_freed_memory() -> None:
+    """XLA frees its scratch memory after each step. Were it given back to the system, every step
+    would spend a fifth of its time faulting the same pages in again."""
     if platform.libc_ver()[0] == "glibc":
-        # XLA frees its scratch memory after each step. Were it given back to the system, every
-        # step would spend a fifth of its time faulting the same pages in again.
         libc = ctypes.CDLL(None)
         for option, value in [(M_ARENA_MAX, 1), (M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, -1)]:
             libc.mallopt(option, value)

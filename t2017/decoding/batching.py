@@ -1,20 +1,25 @@
-"""Running the search over many sentences, in batches of a few shapes, on every local device."""
+"""Searching many sentences: sorted into pools of a few shapes, on every core or device."""
 
-import functools
+import itertools
+import math
+import os
+import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from t2017.decoding.search import Found, Search, beam_search
-from t2017.model.transformer import Params
+from t2017.decoding.pool import Program, advance, empty_pool, encode
+from t2017.decoding.search import Rules
+from t2017.model.transformer import Params, Transformer
 
-MIN_WIDTH = 16
-CPU_BEAMS, ACCELERATOR_BEAMS = 128, 2048  # Beams a device extends in a step, over all sentences.
-FULL_BATCH_STEPS = 96  # Beyond it, batches shrink so that the cache does not grow.
+MIN_ROWS, MIN_POOL_WIDTH, MIN_SOURCE_WIDTH, MIN_STEPS = 8, 32, 16, 96
+CPU_BEAMS, ACCELERATOR_BEAMS = 256, 2048  # In a pool, over all its sentences.
+FULL_POOL_SLOTS = 64  # A beam. Beyond it, pools have fewer rows, so that the cache does not grow.
+REFILLS = 4  # A pool is refilled when one row in this many is free.
+MAX_CPU_STREAMS = 8
 
 
 class Request(NamedTuple):
@@ -27,82 +32,104 @@ class Hypothesis(NamedTuple):
     score: float
 
 
-@dataclass(frozen=True)
-class _Batch:
-    indices: Sequence[int]
-    rows: int
-    width: int
-    steps: int
+class Job(NamedTuple):
+    """One pool's work: requests by their index, longest first."""
+
+    program: Program
+    requests: dict[int, Request]
 
 
-def replicate(params: Params) -> Params:
-    """A copy of the weights on each of this host's devices."""
-    return jax.device_put(params, NamedSharding(_local_mesh(), PartitionSpec()))
+class Searcher:
+    """Runs a pool on each accelerator or, as small products keep only one busy, on each core."""
+
+    def __init__(self, model: Transformer, params: Params) -> None:
+        self.model = model
+        on_cpu = jax.default_backend() == "cpu"
+        self.beams = CPU_BEAMS if on_cpu else ACCELERATOR_BEAMS
+        self.copies = [jax.device_put(params, device) for device in jax.local_devices()]
+        self.streams = max(len(self.copies), min(os.cpu_count() or 1, MAX_CPU_STREAMS) * on_cpu)
+
+    def __call__(self, requests: Sequence[Request], rules: Rules, alpha: float) -> list[Hypothesis]:
+        """The best hypothesis for each request, in order."""
+        results: dict[int, Hypothesis] = {}
+        cancelled = threading.Event()
+
+        def run(job: Job, params: Params) -> None:
+            results.update(_run(job, params, alpha, cancelled))
+
+        with ThreadPoolExecutor(self.streams) as threads:
+            try:
+                # Each step reads the whole cache, and few sentences come near to filling it. So all
+                # get a small cache first, and those that outgrow it start again with a full one.
+                for full_cache in (False, True):
+                    waiting = {i: r for i, r in enumerate(requests) if i not in results}
+                    jobs = self.plan(waiting, rules, full_cache)
+                    list(threads.map(run, jobs, itertools.cycle(self.copies)))
+            finally:
+                cancelled.set()
+        return [results[i] for i in range(len(requests))]
+
+    def plan(self, requests: dict[int, Request], rules: Rules, full_cache: bool) -> Iterator[Job]:
+        """Every size is rounded up to a short ladder. No choice depends on timing."""
+
+        def width_of(item: tuple[int, Request]) -> int:
+            return _ladder(len(item[1].source), MIN_POOL_WIDTH)
+
+        longest_first = sorted(requests.items(), key=lambda item: -len(item[1].source))
+        for width, group in itertools.groupby(longest_first, width_of):
+            items = list(group)
+            steps = _ladder(max(request.limit for _, request in items), MIN_STEPS)
+            slots = steps * rules.beam
+            if not full_cache:  # Beams share all but their last few tokens.
+                slots = min(slots, 16 * math.ceil((1.5 * width + 4 * rules.beam) / 16))
+            streams = min(self.streams, math.ceil(len(items) / MIN_ROWS))
+            rows = self._rows(math.ceil(len(items) / streams), rules.beam, slots)
+            for stream in range(streams):
+                yield Job(
+                    Program(self.model, rules, rows, width, steps, slots),
+                    dict(items[stream::streams]),
+                )
+
+    def _rows(self, sentences: int, beam: int, slots: int) -> int:
+        """More rows take fewer steps, but more of them idle at the end: a square root balances."""
+        most = self.beams // beam // _ladder(slots / beam / FULL_POOL_SLOTS, 1)
+        balanced = min(sentences, math.sqrt(sentences * self.beams / beam / 8))
+        return max(1, min(most, _ladder(balanced, MIN_ROWS))) if sentences > 1 else 1
 
 
-def search_all(
-    search: Search, params: Params, requests: Sequence[Request], alpha: float
-) -> list[Hypothesis]:
-    """The best hypothesis for each request, in order. `search.steps` is chosen here."""
-    results: dict[int, Hypothesis] = {}
-    # Each step reads the whole cache, and few sentences come near their limit. So all get a short
-    # cache first, and those that outgrow it start again with a full one.
-    for full_cache in (False, True):
-        waiting = [i for i in range(len(requests)) if i not in results]
-        for batch in _plan(requests, waiting, search.beam, full_cache):
-            found = _run(search._replace(steps=batch.steps), params, requests, batch, alpha)
-            for index, tokens, length, score, complete in zip(batch.indices, *found, strict=False):
-                if complete:
-                    results[index] = Hypothesis(tokens[:length].tolist(), float(score))
-    return [results[i] for i in range(len(requests))]
-
-
-def _plan(
-    requests: Sequence[Request], indices: list[int], beam: int, full_cache: bool
-) -> Iterator[_Batch]:
-    """Batches of similar length, longest first, with every size rounded up to a short ladder."""
-    devices = jax.local_device_count()
-    beams = CPU_BEAMS if jax.default_backend() == "cpu" else ACCELERATOR_BEAMS
-    indices = sorted(indices, key=lambda i: -len(requests[i].source))
-    start = 0
-    while start < len(indices):
-        longest = requests[indices[start]]
-        width = _power_above(len(longest.source), 2, MIN_WIDTH)
-        steps = _power_above(longest.limit, 2, MIN_WIDTH) if full_cache else width + width // 4 + 12
-        most = max(1, beams // beam // _power_above(steps / FULL_BATCH_STEPS, 2, 1))
-        rows = devices * min(most, _power_above((len(indices) - start) / devices, 8, 1))
-        yield _Batch(indices[start : start + rows], rows, width, steps)
-        start += rows
-
-
-def _power_above(size: float, factor: int, smallest: int) -> int:
-    return smallest if size <= smallest else _power_above(size, factor, smallest * factor)
+def _ladder(size: float, first: int) -> int:
+    """The first of `first`, twice that and so on that is at least `size`."""
+    return first if size <= first else _ladder(size, 2 * first)
 
 
 def _run(
-    search: Search, params: Params, requests: Sequence[Request], batch: _Batch, alpha: float
-) -> Found:
-    source = np.zeros((batch.rows, batch.width), np.int32)
-    lengths, limits = np.zeros((2, batch.rows), np.int32)
-    for row, index in enumerate(batch.indices):
-        tokens, limits[row] = requests[index]
-        lengths[row] = len(tokens)
-        source[row, : len(tokens)] = tokens
-    return jax.device_get(_compiled(search, params, source, lengths, limits, np.float32(alpha)))
+    job: Job, params: Params, alpha: float, cancelled: threading.Event
+) -> Iterator[tuple[int, Hypothesis]]:
+    """Feed a pool until its requests are done. Yields those whose search is complete."""
+    program, waiting = job.program, list(job.requests)
+    size = math.ceil(program.rows / REFILLS)
+    in_row: dict[int, int] = {}
+    pool = None
+    while waiting and not cancelled.is_set():
+        entering, waiting = waiting[:size], waiting[size:]
+        new = encode(program, params, *_arrays([job.requests[i] for i in entering], size))
+        pool = pool or empty_pool(program, params, new)
+        free = [row for row in range(program.rows) if row not in in_row][: len(entering)]
+        in_row.update(zip(free, entering, strict=True))
+        rows = np.array(free + [program.rows] * (size - len(free)), np.int32)  # Filler is dropped.
+        until = program.rows - size if waiting else 0
+        pool, searching = advance(program, params, pool, new, rows, np.float32(alpha), until)
+        searching, found = jax.tree.map(np.array, (searching, pool.sentences.beams.found))
+        for row in [row for row in in_row if not searching[row]]:
+            index, tokens = in_row.pop(row), found.tokens[row, : found.length[row]]
+            if found.complete[row]:
+                yield index, Hypothesis(tokens.tolist(), float(found.score[row]))
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _compiled(search: Search, *inputs: Any) -> Found:
-    """Each device searches its own rows, and stops when those are complete."""
-    whole, split = PartitionSpec(), PartitionSpec("devices")
-    return jax.shard_map(
-        functools.partial(beam_search, search),
-        mesh=_local_mesh(),
-        in_specs=(whole, split, split, split, whole),
-        out_specs=split,
-        check_vma=False,
-    )(*inputs)
-
-
-def _local_mesh() -> Mesh:
-    return Mesh(np.array(jax.local_devices()), ("devices",))
+def _arrays(requests: list[Request], rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Sources, their lengths and their limits, padded to `rows`."""
+    source = np.zeros((rows, _ladder(len(requests[0].source), MIN_SOURCE_WIDTH)), np.int32)
+    lengths, limits = np.zeros((2, rows), np.int32)
+    for row, (tokens, limit) in enumerate(requests):
+        source[row, : len(tokens)], lengths[row], limits[row] = tokens, len(tokens), limit
+    return source, lengths, limits

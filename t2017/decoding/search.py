@@ -1,27 +1,16 @@
-"""Beam search with the paper's length penalty (section 6.1). A beam of 1 is greedy search.
+"""One step of beam search with the paper's length penalty (section 6.1). Beam 1 is greedy."""
 
-The decoder sees a sentence's beams as that many tokens of one row. They therefore share one copy
-of the source's keys and values, and one cache, to which each step appends a slot for every beam.
-The cache is never reordered: a mask of each beam's ancestors is, and it says which slots to read.
-"""
-
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from t2017.model.transformer import Params, Transformer
-
 BLOCK = 64  # Logits to a block in `_best_continuations`.
 
 
-class Search(NamedTuple):
-    """What a search program is compiled for, beside its input's shape."""
-
-    model: Transformer
+class Rules(NamedTuple):
     beam: int
-    steps: int  # Room in the cache. A sentence that needs more comes back as not `complete`.
     end_id: int
     unwritable_ids: tuple[int, ...]
 
@@ -35,99 +24,70 @@ class Found(NamedTuple):
     complete: Bool[Array, "batch"]  # No live beam can beat it.
 
 
-class _Beams(NamedTuple):
+class Beams(NamedTuple):
+    """The search of several sentences, each at a step of its own."""
+
     tokens: Int[Array, "batch beam steps"]
     log_probability: Float[Array, "batch beam"]
-    ancestors: Bool[Array, "batch beam slots"]
+    step: Int[Array, "batch"]
+    limit: Int[Array, "batch"]  # The most tokens in a translation.
+    found: Found
+
+    @property
+    def searching(self) -> Bool[Array, "batch"]:
+        return ~self.found.complete & (self.step < self.limit)
 
 
 def length_penalty(length: Int[Array, "*shape"], alpha: Float[Array, ""]) -> Float[Array, "*shape"]:
     return ((5 + length) / 6) ** alpha
 
 
-def beam_search(
-    search: Search,
-    params: Params,
-    source: Int[Array, "batch source"],
-    source_lengths: Int[Array, "batch"],
-    limits: Int[Array, "batch"],
-    alpha: Float[Array, ""],
-) -> Found:
-    """Translate each row of `source` into at most `limits` tokens. A limit of 0 skips the row."""
-    model, beam, steps = search.model, search.beam, search.steps
-    batch, slots = len(source), steps * beam
-    real = jnp.arange(source.shape[1])[None] < source_lengths[:, None]
-    memories = model.apply({"params": params}, source, real.astype(jnp.int32), method="encode")
-    _, cache = model.apply({"params": params}, batch, slots, method="start_cache", mutable="cache")
-
-    def advance(state: tuple[Array, _Beams, Found, Any]) -> tuple[Array, _Beams, Found, Any]:
-        step, beams, found, cache = state
-        inputs = jnp.where(step == 0, model.start_id, beams.tokens[:, :, step - 1])
-        own_slot = jnp.arange(slots)[None] == (step * beam + jnp.arange(beam))[:, None]
-        beams = beams._replace(ancestors=beams.ancestors | own_slot[None])
-        logits, cache = model.apply(
-            {"params": params, **cache},
-            *(inputs, step[None, None], beams.ancestors, memories, real[:, None]),
-            method=lambda model, *args: model.logits(model.decode(*args)),
-            mutable="cache",
-        )
-        return step + 1, *_extend(search, step, beams, found, logits, limits, alpha), cache
-
-    only_first = jnp.where(jnp.arange(beam) == 0, 0.0, -jnp.inf)  # Or all would be the same.
-    beams = _Beams(
-        tokens=jnp.zeros((batch, beam, steps), jnp.int32),
-        log_probability=jnp.broadcast_to(only_first, (batch, beam)),
-        ancestors=jnp.zeros((batch, beam, slots), bool),
-    )
-    found = Found(
-        beams.tokens[:, 0], jnp.zeros_like(limits), jnp.full(batch, -jnp.inf), limits == 0
-    )
-    return jax.lax.while_loop(
-        lambda state: (state[0] < steps) & ~state[2].complete.all(),
-        advance,
-        (jnp.int32(0), beams, found, cache),
-    )[2]
+def begin(limit: Int[Array, "batch"], beam: int, steps: int) -> Beams:
+    batch, zeros = len(limit), jnp.zeros_like(limit)
+    tokens = jnp.zeros((batch, beam, steps), jnp.int32)
+    # Only one beam is alive at first, or all would be the same.
+    log_probability = jnp.full((batch, beam), -jnp.inf, jnp.float32).at[:, 0].set(0)
+    found = Found(tokens[:, 0], zeros, jnp.full(batch, -jnp.inf, jnp.float32), zeros > 0)
+    return Beams(tokens, log_probability, zeros, limit, found)
 
 
-def _extend(
-    search: Search,
-    step: Int[Array, ""],
-    beams: _Beams,
-    found: Found,
-    logits: Float[Array, "batch beam vocab"],
-    limits: Int[Array, "batch"],
-    alpha: Float[Array, ""],
-) -> tuple[_Beams, Found]:
-    """Add one token. Candidates that end compete with `found`; the best of the rest live on."""
-    ids = jnp.arange(logits.shape[-1])
-    banned = jnp.isin(ids, jnp.array(search.unwritable_ids, int))
-    banned |= (ids == search.end_id) & (step == 0)  # Text never translates to nothing.
+def extend(
+    beams: Beams, logits: Float[Array, "batch beam vocab"], rules: Rules, alpha: Float[Array, ""]
+) -> tuple[Beams, Int[Array, "batch beam"]]:
+    """The beams one token on, and each one's parent. Those that end compete with the best found."""
+    ids, step = jnp.arange(logits.shape[-1])[None], beams.step[:, None]
+    banned = jnp.isin(ids, jnp.array(rules.unwritable_ids, int))
+    banned |= (ids == rules.end_id) & (step == 0)  # Text never translates to nothing.
     # At most `beam` candidates are end tokens, so twice as many leave a full beam alive.
-    count = 1 if search.beam == 1 else 2 * search.beam
-    log_probability, parent, token = _best_continuations(logits, banned, beams, count)
-    ends = (token == search.end_id) | (step + 1 >= limits[:, None])
-    row = jnp.arange(len(limits))[:, None]
-    tokens = beams.tokens[row, parent].at[:, :, step].set(token)
+    count = 1 if rules.beam == 1 else 2 * rules.beam
+    log_probability, parent, token = _best_continuations(beams, logits, banned, count)
+    ends = (token == rules.end_id) | (step + 1 >= beams.limit[:, None])
+    row = jnp.arange(len(step))[:, None]
+    is_new = jnp.arange(beams.tokens.shape[-1])[None, None] == step[..., None]
+    tokens = jnp.where(is_new, token[..., None], beams.tokens[row, parent])
 
-    score = jnp.where(ends, log_probability / length_penalty(step + 1, alpha), -jnp.inf)
-    better = (score.max(axis=1) > found.score) & ~found.complete
-    best_score = jnp.where(better, score.max(axis=1), found.score)
+    scores = jnp.where(ends, log_probability / length_penalty(step + 1, alpha), -jnp.inf)
+    old, searching = beams.found, beams.searching
+    better = searching & (scores.max(axis=1) > old.score)
+    score = jnp.where(better, scores.max(axis=1), old.score)
 
-    alive, kept = jax.lax.top_k(jnp.where(ends, -jnp.inf, log_probability), search.beam)
+    alive, kept = jax.lax.top_k(jnp.where(ends, -jnp.inf, log_probability), rules.beam)
     # Probability only falls, so a live beam scores at best its present one over the last penalty.
-    hopeless = alive[:, 0] / length_penalty(limits, alpha) <= best_score
-    return _Beams(tokens[row, kept], alive, beams.ancestors[row, parent[row, kept]]), Found(
-        tokens=jnp.where(better[:, None], tokens[row[:, 0], score.argmax(axis=1)], found.tokens),
-        length=jnp.where(better, step + 1, found.length),
-        score=best_score,
-        complete=found.complete | hopeless | (step + 1 >= limits),
+    hopeful = alive[:, 0] / length_penalty(beams.limit, alpha) > score
+    found = Found(
+        tokens=jnp.where(better[:, None], tokens[row[:, 0], scores.argmax(axis=1)], old.tokens),
+        length=jnp.where(better, beams.step + 1, old.length),
+        score=score,
+        complete=old.complete | (searching & ~hopeful),
     )
+    extended = Beams(tokens[row, kept], alive, beams.step + searching, beams.limit, found)
+    return extended, parent[row, kept]
 
 
 def _best_continuations(
+    beams: Beams,
     logits: Float[Array, "batch beam vocab"],
-    banned: Bool[Array, "vocab"],
-    beams: _Beams,
+    banned: Bool[Array, "batch vocab"],
     count: int,
 ) -> tuple[Float[Array, "batch count"], Int[Array, "batch count"], Int[Array, "batch count"]]:
     """The likeliest `count` extensions of a sentence's beams: log-probability, parent and token.
@@ -136,7 +96,7 @@ def _best_continuations(
     """
     batch, beam, vocab = logits.shape
     offset = beams.log_probability - jax.nn.logsumexp(logits, axis=-1)
-    allowed = jnp.where(banned[None, None], -jnp.inf, logits)
+    allowed = jnp.where(banned[:, None], -jnp.inf, logits)
     padded = jnp.pad(allowed, ((0, 0), (0, 0), (0, -vocab % BLOCK)), constant_values=-jnp.inf)
     blocks = padded.reshape(batch, beam, -1, BLOCK)
     maxima = (blocks.max(axis=-1) + offset[..., None]).reshape(batch, -1)

@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 
 from t2017.config import PRECISIONS, check
-from t2017.decoding.batching import Hypothesis, Request, replicate, search_all
-from t2017.decoding.search import Search
+from t2017.decoding.batching import Hypothesis, Request, Searcher
+from t2017.decoding.search import Rules
 from t2017.decoding.splitting import split_line
 from t2017.errors import UserError
 from t2017.runs.loading import TrainedModel, build_transformer
-from t2017.runtime import prepare_process
+from t2017.runtime import keep_compiled_programs
 
 log = logging.getLogger(__name__)
 
@@ -26,14 +26,15 @@ class Translator:
     def __init__(self, trained: TrainedModel, precision: str = "float32") -> None:
         if precision not in PRECISIONS:
             raise UserError(f"precision must be one of {', '.join(PRECISIONS)}, not {precision!r}.")
-        prepare_process()
+        keep_compiled_programs()
         self.config, self.vocabulary = trained.config, trained.vocabulary
         self.weights, self.longest_source = trained.weights, trained.longest_source
         self.model = build_transformer(self.config, self.vocabulary, precision)
         matrices_rounded = jax.tree.map(
             lambda x: x.astype(jnp.dtype(precision)) if x.ndim == 2 else x, trained.params
         )
-        self.params = replicate(matrices_rounded)
+        self._search = Searcher(self.model, matrices_rounded)
+        self.params = self._search.copies[0]
 
     def translate(
         self,
@@ -63,7 +64,7 @@ class Translator:
         check("decode.beam", beam, called="beam")
         check("decode.alpha", alpha, called="alpha")
         self._check_max_length(max_length)
-        search = Search(self.model, beam, 0, self.vocabulary.end_id, self.vocabulary.unwritable_ids)
+        rules = Rules(beam, self.vocabulary.end_id, self.vocabulary.unwritable_ids)
         number = itertools.count(1)
         for lines in map(iter, blocks):
             while chunk := list(itertools.islice(lines, CHUNK_LINES)):
@@ -71,7 +72,7 @@ class Translator:
                 requests = [
                     Request(ids, self._limit(ids, max_length)) for line in parts for ids in line
                 ]
-                found = iter(search_all(search, self.params, requests, alpha))
+                found = iter(self._search(requests, rules, alpha))
                 yield [self._join([next(found) for _ in line], next(number)) for line in parts]
 
     def _split(self, lines: list[str]) -> list[list[list[int]]]:

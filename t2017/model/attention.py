@@ -6,12 +6,13 @@ from typing import NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from t2017.config import ModelConfig
 from t2017.model.linear import Linear, product
 
 Gate = Float[Array, "*#tokens heads"]  # A factor a head, or a factor a head for each token.
+Slots = Int[Array, "batch query"]  # Where in the cache each new token is stored.
 
 MASKED = -1e30  # The paper's minus infinity would turn a row of padding into NaN.
 
@@ -19,7 +20,7 @@ MASKED = -1e30  # The paper's minus infinity would turn a row of padding into Na
 class Memory(NamedTuple):
     """What an attention sub-layer looks at."""
 
-    keys: Float[Array, "batch heads key d_k"]
+    keys: Float[Array, "batch heads d_k key"]  # Transposed, as equation 1 uses them.
     values: Float[Array, "batch heads key d_v"]
 
 
@@ -42,12 +43,13 @@ class Attention(nn.Module):
         mask: Bool[Array, "batch #query key"],
         gate: Gate | None = None,
         memory: Memory | None = None,
+        slots: Slots | None = None,
     ) -> Float[Array, "batch query embed"]:
         queries = self._split_heads(self.query(x))
-        keys, values = memory or self._with_cached(self.remember(x))
+        keys, values = memory or self._with_cached(self.remember(x), slots)
 
         # Equation 1, for all heads at once.
-        scores = product("bhqd,bhkd->bhqk", queries, keys, self.precision)
+        scores = product("bhqd,bhdk->bhqk", queries, keys, self.precision)
         weights = nn.softmax(jnp.where(mask[:, None], scores / math.sqrt(self.config.d_k), MASKED))
         self.sow("intermediates", "attention", weights)
         heads = product("bhqk,bhkd->bhqd", weights, values, self.precision).swapaxes(1, 2)
@@ -58,30 +60,28 @@ class Attention(nn.Module):
 
     def remember(self, x: Float[Array, "batch key embed"]) -> Memory:
         """Project `x` to every head's keys and values."""
-        return Memory(self._split_heads(self.key(x)), self._split_heads(self.value(x)))
+        return Memory(self._split_heads(self.key(x)).mT, self._split_heads(self.value(x)))
 
     def _split_heads(self, x: Float[Array, "batch length _"]) -> Float[Array, "batch _ length _"]:
         x = x.reshape(*x.shape[:2], self.config.heads, -1).swapaxes(1, 2)
         return nn.with_logical_constraint(x, ("batch", "heads", "length", None))
 
     def start_cache(self, batch: int, slots: int) -> None:
-        """From now on, each call also attends to the tokens of earlier calls, `slots` in all."""
-        c = self.config
-        empty = (jnp.zeros((batch, c.heads, slots, d), self.precision) for d in (c.d_k, c.d_v))
-        self.put_variable("cache", "memory", Memory(*empty))
-        self.put_variable("cache", "filled", jnp.int32(0))
+        """A call with `slots` stores its tokens in this cache, and attends to the whole of it."""
+        empty = self.remember(jnp.zeros((batch, slots, self.config.d_model)))
+        memory = jax.tree.map(lambda x: jnp.zeros_like(x, self.precision), empty)
+        self.put_variable("cache", "memory", memory)
 
-    def _with_cached(self, new: Memory) -> Memory:
-        if not self.has_variable("cache", "memory"):
+    def _with_cached(self, new: Memory, slots: Slots | None) -> Memory:
+        if slots is None:
             return new
-        filled: Array = self.get_variable("cache", "filled")
-        memory = jax.tree.map(
-            lambda old, new: jax.lax.dynamic_update_slice_in_dim(
-                old, new.astype(old.dtype), filled, 2
+        old: Memory = self.get_variable("cache", "memory")
+        row = jnp.arange(len(slots))[:, None]
+        memory = Memory(
+            old.keys.at[row, :, :, slots].set(
+                new.keys.transpose(0, 3, 1, 2).astype(self.precision)
             ),
-            self.get_variable("cache", "memory"),
-            new,
+            old.values.at[row, :, slots].set(new.values.swapaxes(1, 2).astype(self.precision)),
         )
         self.put_variable("cache", "memory", memory)
-        self.put_variable("cache", "filled", filled + new.keys.shape[2])
         return memory

@@ -6,7 +6,7 @@ import flax.linen as nn
 from jaxtyping import Array, Bool, Float
 
 from t2017.config import ModelConfig
-from t2017.model.attention import Attention, Gate, Memory
+from t2017.model.attention import Attention, Gate, Memory, Slots
 from t2017.model.dropout import Dropout, Seeds
 from t2017.model.linear import Linear
 
@@ -91,8 +91,9 @@ class DecoderLayer(nn.Module):
         source_mask: Bool[Array, "batch #length source"],
         source_gate: Gate | None,
         seeds: Seeds | None,
+        slots: Slots | None,
     ) -> Hidden:
-        x = self.around_self(lambda x: self.self_attention(x, mask, gate), x, seeds)
+        x = self.around_self(lambda x: self.self_attention(x, mask, gate, slots=slots), x, seeds)
         x = self.around_cross(
             lambda x: self.cross_attention(x, source_mask, source_gate, source), x, seeds
         )

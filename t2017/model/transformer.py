@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from t2017.config import ModelConfig
-from t2017.model.attention import Gate, Memory
+from t2017.model.attention import Gate, Memory, Slots
 from t2017.model.dropout import Dropout, Seeds
 from t2017.model.layers import DecoderLayer, EncoderLayer, Hidden
 from t2017.model.linear import product
@@ -83,13 +83,14 @@ class Transformer(nn.Module):
         cross_mask: Bool[Array, "batch #length source"],
         gates: Gates | None = None,
         seeds: Seeds | None = None,
+        slots: Slots | None = None,
     ) -> Hidden:
-        """The decoder's output, for a whole target or, after `start_cache`, for its next tokens."""
+        """The decoder's output, for a whole target or, with cache `slots`, for its next tokens."""
         gates = gates or {}
         x = self.target_dropout(self.embed(tokens, positions), seeds)
         for i, (layer, memory) in enumerate(zip(self.decoder, memories, strict=True)):
             gate, cross_gate = gates.get(("decoder", i)), gates.get(("cross", i))
-            x = layer(x, mask, gate, memory, cross_mask, cross_gate, seeds)
+            x = layer(x, mask, gate, memory, cross_mask, cross_gate, seeds, slots)
         return self.decoder_norm(x) if self.config.pre_norm else x
 
     def embed(

@@ -31,7 +31,9 @@ def draw_curves(rows: list[dict[str, Any]]) -> bytes:
     if validated:
         points = [(row["step"], row["valid_bleu"]) for row in validated]
         axes[1].plot(*zip(*points, strict=True), color="tab:orange", marker="o")
-        axes[1].set(title="Validation sacreBLEU, greedy", ylim=(0, None))
+        axes[1].set(
+            title="Validation sacreBLEU, greedy", ylim=(0, 1 + 1.08 * max(y for _, y in points))
+        )
         axes[1].set_ylabel(validated[-1]["valid_bleu_signature"], fontsize="x-small")
     for panel in axes:
         panel.set(xlabel="step", xlim=(0, None))

@@ -23,7 +23,12 @@ from t2017.runs.checkpoints import Checkpoints, saved_steps
 from t2017.runs.directory import Run
 from t2017.runs.loading import build_transformer
 from t2017.runs.weights import Weights, weights_file
-from t2017.runtime import describe_devices, fastest_precision, prepare_process
+from t2017.runtime import (
+    describe_devices,
+    fastest_precision,
+    keep_compiled_programs,
+    keep_freed_memory,
+)
 from t2017.training.data import TrainingData, prepare_data
 from t2017.training.metrics import Metrics, Tally, samples
 from t2017.training.progress import Display
@@ -37,7 +42,8 @@ log = logging.getLogger(__name__)
 
 def train(config: Config, workdir: str | os.PathLike[str]) -> None:
     """Train in `workdir` up to `config.train.steps`, from its last checkpoint if it has one."""
-    prepare_process()
+    keep_compiled_programs()
+    keep_freed_memory()
     run = Run(workdir)
     resuming.check_config(run, config)
     mesh = make_mesh(config)

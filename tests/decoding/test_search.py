@@ -1,3 +1,4 @@
+import dataclasses
 import functools
 import itertools
 
@@ -7,9 +8,9 @@ import numpy as np
 import pytest
 
 from t2017.config import ModelConfig
-from t2017.decoding import batching
-from t2017.decoding.batching import Request, replicate, search_all
-from t2017.decoding.search import Search, beam_search
+from t2017.decoding import pool
+from t2017.decoding.batching import Request, Searcher
+from t2017.decoding.search import Rules
 from t2017.model.transformer import Transformer
 from tests.support import random_params
 
@@ -19,9 +20,7 @@ FEW, MANY = Transformer(CONFIG, 6, START), Transformer(CONFIG, 300, START)
 
 
 def search(model, params, requests, beam, alpha=0.6):
-    return search_all(
-        Search(model, beam, 0, END, (0, 1, START)), replicate(params), requests, alpha
-    )
+    return Searcher(model, params)(requests, Rules(beam, END, (0, 1, START)), alpha)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -118,23 +117,55 @@ def test_output_with_no_end_runs_to_its_own_limit_without_special_ids(beam):
         assert min(found.tokens) > END
 
 
+def test_a_search_that_outgrows_its_cache_starts_again_and_finds_the_same():
+    params, requests = ending_sometimes(MANY, 1), random_requests(8, 300, extra=20)
+    rules, searcher, plans = Rules(4, END, (0, 1, START)), Searcher(MANY, params), []
+
+    def cramped(waiting, rules, full_cache):
+        plans.append(len(waiting))
+        for job in Searcher.plan(searcher, waiting, rules, full_cache):
+            yield job if full_cache else job._replace(program=job.program._replace(slots=14))
+
+    searcher.plan = cramped
+    found, expected = searcher(requests, rules, 0.6), search(MANY, params, requests, 4)
+    assert plans[1] > 0
+    assert [h.tokens for h in found] == [h.tokens for h in expected]
+
+
+def test_rows_are_used_again_at_the_end_of_a_learned_position_table():
+    model = MANY.clone(config=dataclasses.replace(CONFIG, positions="learned", max_positions=40))
+    params = random_params(model)
+    requests = [
+        Request(r.source, 40 - 7 * (i % 3)) for i, r in enumerate(random_requests(70, 300, 0))
+    ]
+    for request, found in list(zip(requests, search(model, params, requests, 4), strict=True))[::5]:
+        table = dict(params, positions=jnp.pad(params["positions"], ((0, WIDTH - 40), (0, 0))))
+        longer = model.clone(config=dataclasses.replace(model.config, max_positions=WIDTH))
+        [expected] = scores(longer, table, request.source, [found.tokens])
+        assert found.score == pytest.approx(expected, abs=1e-3)
+
+
 def test_few_shapes_serve_any_input():
-    shapes = {
-        (batch.rows, batch.width, batch.steps)
-        for count in range(1, 300, 7)
-        for full in (False, True)
-        for batch in batching._plan(
-            random_requests(count, 9, 50, longest=120), [*range(count)], 4, full
-        )
+    searcher, rules = Searcher(MANY, {}), Rules(4, END, ())
+    programs = {
+        job.program
+        for count in range(1, 3000, 97)
+        for job in searcher.plan(dict(enumerate(random_requests(count, 9, 50, 120))), rules, False)
     }
-    assert len(shapes) <= 27
+    assert len(programs) <= 15
 
 
-def test_the_sources_keys_and_values_are_projected_outside_the_loop():
-    inputs = jnp.ones((1, 7), jnp.int32), jnp.array([7]), jnp.array([5]), jnp.float32(0.6)
-    run = functools.partial(beam_search, Search(MANY, 2, 5, END, ()), random_params(MANY))
-    [loop] = [eqn for eqn in jax.make_jaxpr(run)(*inputs).eqns if eqn.primitive.name == "while"]
-    assert "f32[1,2,7,8]" in str(loop.params["body_jaxpr"])  # The projected source is read...
-    assert "f32[1,7,16]" not in str(
-        loop.params["body_jaxpr"]
-    )  # ...and the encoder's output is not.
+def test_the_sources_keys_and_values_are_projected_once():
+    """A search runs as well with those two projections ruined, once the source is encoded."""
+    program, params = pool.Program(MANY, Rules(2, END, ()), 1, 7, 5, 10), random_params(MANY)
+    new = pool.encode(program, params, jnp.ones((1, 7), int), jnp.array([7]), jnp.array([5]))
+    ruined = jax.tree.map(lambda x: x, params)
+    for layer, name in itertools.product(("decoder_0", "decoder_1"), ("key", "value")):
+        ruined[layer]["cross_attention"][name]["kernel"] *= np.nan
+    found = [
+        pool.advance(
+            program, p, pool.empty_pool(program, p, new), new, jnp.array([0]), jnp.float32(0.6), 0
+        )[0].sentences.beams.found
+        for p in (params, ruined)
+    ]
+    assert found[0].score == found[1].score > -np.inf

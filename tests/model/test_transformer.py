@@ -134,6 +134,7 @@ def test_cached_equals_uncached():
             *inputs,
             memories,
             segments[:, None] > 0,
+            slots=jnp.array([[position]]),
             method="decode",
             mutable="cache",
         )
