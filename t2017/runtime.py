@@ -16,7 +16,7 @@ def keep_compiled_programs() -> None:
     """So that a second start compiles nothing."""
     if jax.config.jax_compilation_cache_dir is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_root() / "compiled"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.03)
 
 
 def keep_freed_memory() -> None:

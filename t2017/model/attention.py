@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from t2017.config import ModelConfig
-from t2017.model.linear import Linear, product
+from t2017.model.linear import Linear, matmul
 
 Gate = Float[Array, "*#tokens heads"]  # A factor a head, or a factor a head for each token.
 Slots = Int[Array, "batch query"]  # Where in the cache each new token is stored.
@@ -49,10 +49,10 @@ class Attention(nn.Module):
         keys, values = memory or self._with_cached(self.remember(x), slots)
 
         # Equation 1, for all heads at once.
-        scores = product("bhqd,bhdk->bhqk", queries, keys, self.precision)
-        weights = nn.softmax(jnp.where(mask[:, None], scores / math.sqrt(self.config.d_k), MASKED))
+        scores = matmul(queries, keys, self.precision) / math.sqrt(self.config.d_k)
+        weights = nn.softmax(jnp.where(mask[:, None], scores, MASKED))
         self.sow("intermediates", "attention", weights)
-        heads = product("bhqk,bhkd->bhqd", weights, values, self.precision).swapaxes(1, 2)
+        heads = matmul(weights, values, self.precision).swapaxes(1, 2)
 
         if gate is not None:
             heads *= jnp.broadcast_to(gate, heads.shape[:-1])[..., None]

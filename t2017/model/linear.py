@@ -25,8 +25,19 @@ class Linear(nn.Module):
         return product("bli,io->blo", x, kernel, self.precision) + bias
 
 
+def matmul(
+    a: Float[Array, "batch heads rows inner"],
+    b: Float[Array, "batch heads inner columns"],
+    precision: str,
+) -> Float[Array, "batch heads rows columns"]:
+    """`a @ b` for each head."""
+    if a.shape[2] == 1 and precision == "float32":  # Greedy search: XLA's own loop for it is slow.
+        return (a.mT * b).sum(axis=2, keepdims=True)
+    return product("bhri,bhic->bhrc", a, b, precision)
+
+
 def product(spec: str, a: Array, b: Array, precision: str) -> Array:
-    """`einsum(spec, a, b)`. Every matrix product of the model goes through here."""
+    """`einsum(spec, a, b)`, in the chosen precision."""
     if precision == "float32":  # By default GPUs and TPUs would round float32 operands.
         return jnp.einsum(spec, a, b, precision="highest")
     return _bfloat16_product(spec, a.astype(jnp.float32), b.astype(jnp.float32))
