@@ -81,7 +81,7 @@ class Searcher:
             steps = _ladder(max(request.limit for _, request in items), MIN_STEPS)
             slots = steps * rules.beam
             if not full_cache:  # Beams share all but their last few tokens.
-                slots = min(slots, 16 * math.ceil((1.5 * width + 4 * rules.beam) / 16))
+                slots = min(slots, 16 * math.ceil((1.25 * width + 6 * rules.beam) / 16))
             streams = min(self.streams, math.ceil(len(items) / MIN_ROWS))
             rows = self._rows(math.ceil(len(items) / streams), rules.beam, slots)
             for stream in range(streams):

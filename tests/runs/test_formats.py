@@ -1,0 +1,33 @@
+"""Runs stored by a release must open, whole, in every later one."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import t2017
+from t2017.runs.directory import Run
+from t2017.training.loop import train
+from t2017.training.metrics import read_metrics
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "copy"))
+    return Run("run")
+
+
+@pytest.mark.parametrize("weights", ["", "@best", "@average", "@200"])
+def test_format_1_translates_as_it_did(run, weights):
+    assert t2017.load(f"run{weights}").translate(["The dog sleeps."]) == ["Eint."]
+
+
+def test_format_1_resumes_to_the_losses_that_its_release_reached(run):
+    stored = json.loads(run.config_file.read_text())
+    stored["train"]["steps"] = 203
+    run.config_file.write_text(json.dumps(stored))
+    train(run.description()[0], "run")
+    last = read_metrics(run)[-1]
+    assert (last["step"], last["tokens"]) == (203, 75_879)
+    assert (last["loss"], last["valid_loss"]) == pytest.approx((3.783277, 3.985374), rel=1e-4)
