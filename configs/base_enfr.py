@@ -7,6 +7,7 @@ from t2017.configs import base
 
 def get_config() -> ConfigDict:
     config = base.get_config()
+    config.data.train = "tfds:wmt14_translate/fr-en"
     config.data.target = "fr"
     config.data.vocab_size = 32_000
     return config

@@ -5,11 +5,11 @@ t2017 train --config tiny --workdir runs/multi30k --config.data.train=multi30k
 
 from ml_collections import ConfigDict
 
-from t2017.configs import base
+from t2017.presets import defaults
 
 
 def get_config() -> ConfigDict:
-    config = base.get_config()
+    config = defaults()
     config.data.vocab_size = 5120
     config.data.max_length = 128
 

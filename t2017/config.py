@@ -27,13 +27,14 @@ def setting(
 class DataConfig:
     source: str = setting("en", "Language code of the source side.")
     target: str = setting("de", "Language code of the target side.")
-    train: str = setting("", "Training text: file prefixes with commas between, or `multi30k`.")
+    train: str = setting("", "Training text: a file prefix, `multi30k` or `tfds:NAME`, or several.")
     valid: str = setting("", "Validation text. If empty, a named corpus supplies its own.")
     test: str = setting("", "Test text, likewise. Training never opens it.")
     vocab_size: int = setting(37_000, "Pieces in the joint BPE vocabulary.", 260, 1_000_000)
     vocab: str = setting("", "A SentencePiece model to use instead of learning one.")
     max_length: int = setting(256, "Pairs with more tokens on a side are dropped.", 2, MAX_LENGTH)
     cache_dir: str = setting("", "Downloads and token caches. If empty, `$T2017_CACHE_DIR`.")
+    tfds_dir: str = setting("", "tfds's data. If empty, `$TFDS_DATA_DIR`, or else in the cache.")
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,8 @@ class TrainConfig:
     precision: str = setting(
         "auto", "Of matrix products. `auto` follows the hardware.", choices=("auto", *PRECISIONS)
     )
+    remat: bool = setting(False, "Recompute each layer in the backward pass, to save memory.")
+    deterministic: bool = setting(False, "On GPUs, use only kernels that repeat bit for bit.")
     log_every: int = setting(100, "Updates between rows of `metrics.jsonl`.", low=1)
     eval_every: int = setting(3000, "Updates between validations.", low=1)
     checkpoint_every: int = setting(1500, "Updates between checkpoints.", low=1)

@@ -7,3 +7,7 @@ class UserError(ValueError):
 
 class TrainingError(RuntimeError):
     """Training cannot go on. The last complete checkpoint is intact."""
+
+
+class Diverged(TrainingError):
+    """The loss or the weights are no longer finite."""

@@ -1,11 +1,12 @@
 """From a preset or a config file, with overrides, to a checked `Config`."""
 
+import contextlib
 import dataclasses
 import runpy
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from t2017.config import Config, check, find_field
 from t2017.errors import UserError
@@ -15,6 +16,22 @@ if TYPE_CHECKING:
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "configs").glob("[!_]*.py"))}
 BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
+
+
+class Published(NamedTuple):
+    """A paper's figures for a variant."""
+
+    perplexity: float
+    bleu: float
+    millions: int | None = None  # Of parameters.
+
+
+class Variant(NamedTuple):
+    """One row of a sweep."""
+
+    name: str
+    overrides: Mapping[str, Any]
+    paper: Published | None = None
 
 
 def defaults() -> "ConfigDict":
@@ -28,7 +45,10 @@ def defaults() -> "ConfigDict":
 
 def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config:
     """The preset or file `name`, with `overrides` such as `{"model.d_model": 256}` applied."""
-    values = _run_config_file(name).to_dict()
+    from ml_collections import ConfigDict
+
+    with _config_file(name) as defined:
+        values = ConfigDict(defined.get("get_config", _undefined)()).to_dict()
     for dotted, value in (overrides or {}).items():
         value = _parse(dotted, value) if isinstance(value, str) else value
         check(dotted, value)
@@ -37,16 +57,28 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config
     return Config.from_dict(values)
 
 
-def _run_config_file(name: str) -> "ConfigDict":
-    from ml_collections import ConfigDict
+def load_variants(name: str, config: Config) -> list[Variant]:
+    """The variants of `config` that the file's `get_sweep` lists, if it has one."""
 
+    def as_variant(entry: Variant | Mapping[str, Any]) -> Variant:
+        if isinstance(entry, Variant):
+            return entry
+        return Variant(",".join(f"{field}={value}" for field, value in entry.items()), entry)
+
+    with _config_file(name) as defined:
+        return list(map(as_variant, defined["get_sweep"](config) if "get_sweep" in defined else []))
+
+
+@contextlib.contextmanager
+def _config_file(name: str) -> Iterator[dict[str, Any]]:
+    """What the file defines. An error in the block is reported as a mistake in the file."""
     path = PRESETS.get(name, Path(name).expanduser())
     if path.suffix != ".py" or not path.is_file():
         raise UserError(
             f"There is no config {name}. Give a Python file or a preset: {', '.join(PRESETS)}."
         )
     try:
-        return ConfigDict(runpy.run_path(str(path)).get("get_config", _undefined)())
+        yield runpy.run_path(str(path))
     except Exception as error:  # The user's own code: anything can go wrong in it.
         frames = traceback.extract_tb(error.__traceback__)
         where = "".join([f", line {at.lineno}" for at in frames if at.filename == str(path)][-1:])

@@ -49,4 +49,5 @@ def device_memory() -> int:
 
 
 def describe_devices() -> str:
-    return f"{jax.device_count()} x {jax.local_devices()[0].device_kind}"
+    hosts = f" over {jax.process_count()} processes" if jax.process_count() > 1 else ""
+    return f"{jax.device_count()} x {jax.local_devices()[0].device_kind}{hosts}"

@@ -1,6 +1,10 @@
+import functools
+import http.server
 import os
 import shutil
 import socket
+import threading
+import types
 
 import pytest
 from hypothesis import settings
@@ -28,6 +32,19 @@ def no_network(monkeypatch):
         return look_up(host, *args, **kwargs)
 
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """A loopback web server's `url`, and the `folder` that it offers."""
+    folder = tmp_path / "served"
+    folder.mkdir()
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield types.SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}", folder=folder)
+        server.shutdown()
 
 
 @pytest.fixture(scope="session")

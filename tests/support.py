@@ -1,8 +1,11 @@
 """What several test files share."""
 
+import json
 import os
+import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -77,3 +80,42 @@ def assert_trees_close(actual, expected, **tolerances):
     import numpy as np
 
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, **tolerances), actual, expected)
+
+
+def rows(workdir):
+    """The metrics that do not depend on the clock."""
+    clock = ("time", "tokens_per_second")
+    lines = Path(workdir, "metrics.jsonl").read_text().splitlines()
+    return [{k: v for k, v in json.loads(line).items() if k not in clock} for line in lines]
+
+
+def assert_same_run(workdir, unbroken):
+    """Bit for bit."""
+    from t2017.runs.loading import load_model
+
+    assert rows(workdir) == rows(unbroken)
+    for weights in (rows(unbroken)[-1]["step"], "best", "average"):
+        params = (load_model(f"{run}@{weights}").params for run in (workdir, unbroken))
+        assert_trees_close(*params, rtol=0)
+
+
+def assert_close_run(workdir, unbroken):
+    """The same batches, and the same losses within rounding."""
+    for row, expected in zip(rows(workdir), rows(unbroken), strict=True):
+        assert (row["step"], row["tokens"]) == (expected["step"], expected["tokens"])
+        for key in {"loss", "valid_loss"} & set(expected):
+            assert row[key] == pytest.approx(expected[key], rel=1e-3)
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(0.005)
+
+
+def has_logged(workdir, step):
+    file = Path(workdir, "metrics.jsonl")
+    return file.exists() and any(
+        int(n) >= step for n in re.findall(r'"step": (\d+)', file.read_text())
+    )

@@ -10,11 +10,12 @@ import pytest
 from t2017 import presets
 from t2017.cli import options
 from t2017.config import FIELDS
+from t2017.sweeps import trials
 from tests.support import ROOT, SMALL
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # In the order in which a reader makes the runs that later pages use.
-RUNNABLE = ["README.md", "docs/training.md", "docs/translating.md", "docs/configuration.md"]
+RUNNABLE = ["training", "translating", "configuration", "data", "wmt14", "clusters", "sweeps"]
 
 
 def blocks(page, language):
@@ -27,6 +28,14 @@ def commands(page):
         words = shlex.split(re.split(" [<>] ", line.split("| ")[-1])[0], comments=True)
         if words[:1] == ["t2017"]:
             yield words[1:]
+
+
+def launched(page):
+    """The t2017 arguments that the page hands to launch scripts."""
+    for line in re.findall(
+        r"launch/\w+\.sh .*?\b((?:train|sweep) .*)", "".join(blocks(page, "sh"))
+    ):
+        yield shlex.split(line)
 
 
 def field_table():
@@ -55,7 +64,7 @@ def test_links_fields_presets_and_options_exist(page):
     assert {*re.findall(rf"`((?:{sections})\.(?!py\b)\w+)[`=]", text)} <= {*FIELDS}
     for path in re.findall(r"`([\w/]+/\w+\.py)`", text):
         assert (ROOT / path).exists() or (ROOT / "t2017" / path).exists()
-    for args in map(parse, commands(page)):
+    for args in map(parse, [*commands(page), *launched(page)]):
         assert "config" not in args or options.config_of(args)
 
 
@@ -63,15 +72,17 @@ def test_the_documented_commands_and_examples_run(cli, corpus, tmp_path, monkeyp
     load_config = presets.load_config
 
     def shrunken(name, overrides):
-        if overrides.get("data.train") == "multi30k":
-            overrides = {f"data.{split}": f"corpus/{split}" for split in ("train", "valid", "test")}
-        return load_config(name, {**overrides, **SMALL, "train.steps": 2})
+        if overrides.get("data.train", "multi30k") == "multi30k":  # Or a preset's WMT14.
+            overrides = overrides | {
+                f"data.{split}": f"corpus/{split}" for split in ("train", "valid", "test")
+            }
+        return load_config(name, {**SMALL, "train.steps": 2, **overrides})
 
-    for module in (presets, options):
+    for module in (presets, options, trials):
         monkeypatch.setattr(module, "load_config", shrunken)
     shutil.copytree(corpus, tmp_path / "corpus")
     monkeypatch.chdir(tmp_path)
-    for page in (ROOT / name for name in RUNNABLE):
+    for page in [PAGES[0], *(ROOT / f"docs/{name}.md" for name in RUNNABLE)]:
         for argv in commands(page):
             with Path("corpus/test.en").open() as stdin:
                 monkeypatch.setattr(sys, "stdin", stdin)

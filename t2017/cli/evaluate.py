@@ -30,6 +30,4 @@ def run(args: argparse.Namespace) -> None:
         args.model, test_set, args.output, args.precision, **search_of(args)
     )
     print(f"Translations of {len(evaluation.translations):,} lines: {kept}", file=sys.stderr)
-    print(
-        json.dumps({**evaluation.to_json(), "translations": str(kept)}) if args.json else evaluation
-    )
+    print(json.dumps({**evaluation.to_json(), "translations": kept}) if args.json else evaluation)

@@ -8,11 +8,11 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from t2017.cli import evaluate, quickstart, train, translate
+from t2017.cli import evaluate, plan, prepare, quickstart, sweep, train, translate
 from t2017.cli.options import split_overrides
 from t2017.errors import TrainingError, UserError
 
-COMMANDS = (quickstart, train, translate, evaluate)
+COMMANDS = (quickstart, prepare, plan, train, sweep, translate, evaluate)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,7 +1,8 @@
 """Options that several commands share."""
 
 import argparse
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from t2017.config import FIELDS, PRECISIONS, Config
@@ -36,6 +37,38 @@ def split_overrides(argv: Sequence[str]) -> tuple[dict[str, str], list[str]]:
             raise UserError(f"{argument} needs a value, as in {argument}=VALUE.")
         overrides[name] = value
     return overrides, rest
+
+
+def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    def positive_number(text: str) -> float:
+        if not 0 < (value := kind(text)) < math.inf:
+            raise ValueError(text)
+        return value
+
+    return positive_number
+
+
+def add_hosts(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "several hosts (under srun, none of these is needed)"
+    ).add_argument
+    add("--coordinator", metavar="HOST:PORT", help="the address of process 0")
+    add("--processes", type=int, metavar="N", help="how many make the job")
+    add("--process-id", type=int, metavar="I", help="this one's number, from 0")
+    add("--tpu-pod", action="store_true", help="ask the TPU machine for those three")
+    add(
+        "--peer-timeout",
+        type=positive(int),
+        default=100,
+        metavar="SECONDS",
+        help="a silent host is then dead (default: %(default)s)",
+    )
+
+
+def join_hosts(args: argparse.Namespace) -> None:
+    from t2017.parallel.hosts import join
+
+    join(args.coordinator, args.processes, args.process_id, args.tpu_pod, args.peer_timeout)
 
 
 def add_model_and_search(parser: argparse.ArgumentParser) -> None:

@@ -1,27 +1,28 @@
-"""The cache: each vocabulary is learnt once, and each corpus is encoded and packed once."""
+"""Each vocabulary is learnt once, and each corpus is encoded and packed once, on all cores."""
 
-import hashlib
 import itertools
 import json
 import logging
-import shutil
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from filelock import FileLock
 
 from t2017.config import DataConfig
 from t2017.data.corpus import Corpus
-from t2017.data.packing import WINDOW, EncodedPairs, Rows, choose_row_length, pack
+from t2017.data.packing import WINDOW, EncodedPairs, Lengths, Rows, choose_row_length, pack
+from t2017.data.store import stored
 from t2017.data.vocabulary import Vocabulary, learn_vocabulary
 from t2017.errors import UserError
-from t2017.files import cache_root, replacing
+from t2017.files import replacing
+from t2017.progress import track
 
 log = logging.getLogger(__name__)
 
-VERSION = 1  # Part of every key. Raise it when the same input would give other bytes.
+WINDOWS_A_WORKER = 8  # Fewer do not repay starting a process.
 
 
 @dataclass
@@ -38,6 +39,16 @@ class Report:
     longest_target: int = 0
     rows: int = 0
     row_length: int = 0
+
+    def count(self, kept: Lengths, blank: int, too_long: int) -> None:
+        sources, targets = kept.T
+        self.kept += len(kept)
+        self.blank += blank
+        self.too_long += too_long
+        self.source_tokens += int(sources.sum())
+        self.target_tokens += int(targets.sum())
+        self.longest_source = int(sources.max(initial=self.longest_source))
+        self.longest_target = int(targets.max(initial=self.longest_target))
 
     @property
     def fill(self) -> float:
@@ -66,95 +77,97 @@ class TokenCache:
     report: Report
 
 
+def given_vocabulary(data: DataConfig) -> Vocabulary:
+    path = Path(data.vocab).expanduser()
+    if not path.is_file():
+        raise UserError(f"There is no file {path}. data.vocab names a SentencePiece model.")
+    return Vocabulary(path.read_bytes(), str(path))
+
+
 def cached_vocabulary(corpus: Corpus, data: DataConfig) -> Vocabulary:
     """The vocabulary `data.vocab` or, without one, the one learnt from the corpus."""
+    if data.vocab:
+        return given_vocabulary(data)
 
     def build(folder: Path) -> None:
         log.info("Learning %s pieces from %s pairs.", f"{data.vocab_size:,}", f"{corpus.size:,}")
         with replacing(folder / "vocab.model") as file:
             file.write(learn_vocabulary(corpus, data.vocab_size).model)
 
-    if data.vocab:
-        path = Path(data.vocab).expanduser()
-        if not path.is_file():
-            raise UserError(f"There is no file {path}. data.vocab names a SentencePiece model.")
-    else:
-        path = _entry(data, "vocabularies", [corpus.digest, data.vocab_size], build) / "vocab.model"
+    path = stored(data, "vocabularies", [corpus.digest, data.vocab_size], build) / "vocab.model"
     return Vocabulary(path.read_bytes(), str(path))
 
 
 def cached_tokens(corpus: Corpus, vocabulary: Vocabulary, data: DataConfig) -> TokenCache:
-    dtype = np.min_scalar_type(vocabulary.size - 1)
-
     def build(folder: Path) -> None:
         log.info("Encoding %s pairs.", f"{corpus.size:,}")
-        report = _write_rows(corpus, vocabulary, Report(data.max_length), dtype, folder)
+        report = _write_rows(corpus, vocabulary, Report(data.max_length), folder)
         with replacing(folder / "report.json") as file:
             file.write(json.dumps(asdict(report)).encode())
 
-    folder = _entry(data, "tokens", [corpus.digest, vocabulary.digest, data.max_length], build)
+    folder = stored(data, "tokens", [corpus.digest, vocabulary.digest, data.max_length], build)
     report = Report(**json.loads((folder / "report.json").read_bytes()))
-    rows = np.memmap(folder / "rows.bin", dtype, "r", shape=(report.rows, 2, report.row_length))
+    shape = (report.rows, 2, report.row_length)
+    rows = np.memmap(folder / "rows.bin", _id_type(vocabulary), "r", shape=shape)
     return TokenCache(rows, vocabulary.end_id, report)
 
 
-def _entry(data: DataConfig, kind: str, key: list[object], build: Callable[[Path], None]) -> Path:
-    """The folder for `key`. It appears whole or not at all, and only one process builds it."""
-    name = hashlib.sha256(json.dumps([VERSION, *key]).encode()).hexdigest()[:24]
-    folder = cache_root(data.cache_dir) / kind / name
-    if folder.exists():
-        return folder
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            partial = folder.with_suffix(".partial")
-            shutil.rmtree(partial, ignore_errors=True)
-            partial.mkdir()
-            try:
-                build(partial)
-                partial.rename(folder)
-            finally:
-                shutil.rmtree(partial, ignore_errors=True)
-    return folder
+def _id_type(vocabulary: Vocabulary) -> np.dtype:
+    return np.min_scalar_type(vocabulary.size - 1)
 
 
-def _write_rows(
-    corpus: Corpus, vocabulary: Vocabulary, report: Report, dtype: np.dtype, folder: Path
-) -> Report:
+def _write_rows(corpus: Corpus, vocabulary: Vocabulary, report: Report, folder: Path) -> Report:
     """Two passes, a window at a time, because the row length depends on the whole corpus."""
-    windows, samples = [], []
-    for index, pairs in enumerate(_encode(corpus, vocabulary, report)):
-        windows.append(folder / f"{index}.npz")
-        np.savez(windows[-1], ids=pairs.ids.astype(dtype), lengths=pairs.lengths)
-        samples.append(pairs.lengths[:: -(-corpus.size // WINDOW)].copy())
+    files = [folder / f"{index}.npz" for index in range(math.ceil(corpus.size / WINDOW))]
+    sentences = itertools.chain.from_iterable(corpus)
+    # One string a window is quick to send to a worker.
+    windows = (("\n".join(itertools.islice(sentences, 2 * WINDOW)), file) for file in files)
+    tasks = ((*window, vocabulary, report.max_length) for window in windows)
+    samples = []
+    for lengths, *dropped in _on_all_cores(_encode, tasks, len(files), "Encoding"):
+        report.count(lengths, *dropped)
+        samples.append(lengths[:: len(files)].copy())
     if not report.kept:
         raise UserError(f"Every training pair was dropped: {report.dropped}. Raise that limit.")
+
     longest = max(report.longest_source, report.longest_target)
     report.row_length = choose_row_length(np.concatenate(samples), longest)
-    with replacing(folder / "rows.bin") as file:
-        for window in windows:
-            with np.load(window) as arrays:
-                rows = pack(EncodedPairs(**arrays), report.row_length, vocabulary.end_id)
-            file.write(rows.tobytes())
+    packings = ((file, report.row_length, vocabulary.end_id) for file in files)
+    with replacing(folder / "rows.bin") as output:
+        for packed in _on_all_cores(_pack, packings, len(files), "Packing"):
+            rows = np.load(packed)
+            output.write(rows.tobytes())
             report.rows += len(rows)
-            window.unlink()
+            packed.unlink()
     return report
 
 
-def _encode(corpus: Corpus, vocabulary: Vocabulary, report: Report) -> Iterator[EncodedPairs]:
-    """The pairs worth training on, with every pair counted in `report`."""
-    sentences = itertools.chain.from_iterable(corpus)
-    while window := list(itertools.islice(sentences, 2 * WINDOW)):
-        pairs = EncodedPairs.of(vocabulary.encode(window))
-        blank = pairs.lengths.min(axis=1) == 1
-        too_long = ~blank & (pairs.lengths.max(axis=1) > report.max_length)
-        pairs = pairs.select(~blank & ~too_long)
-        sources, targets = pairs.lengths.T
-        report.kept += len(sources)
-        report.blank += int(blank.sum())
-        report.too_long += int(too_long.sum())
-        report.source_tokens += int(sources.sum())
-        report.target_tokens += int(targets.sum())
-        report.longest_source = int(sources.max(initial=report.longest_source))
-        report.longest_target = int(targets.max(initial=report.longest_target))
-        yield pairs
+def _encode(
+    text: str, file: Path, vocabulary: Vocabulary, max_length: int
+) -> tuple[Lengths, int, int]:
+    """Store the pairs worth training on. Gives their lengths, and how many were dropped and why."""
+    pairs = EncodedPairs.of(vocabulary.encode(text.split("\n"), threads=1))
+    blank = pairs.lengths.min(axis=1) == 1
+    too_long = ~blank & (pairs.lengths.max(axis=1) > max_length)
+    pairs = pairs.select(~blank & ~too_long)
+    np.savez(file, ids=pairs.ids.astype(_id_type(vocabulary)), lengths=pairs.lengths)
+    return pairs.lengths, int(blank.sum()), int(too_long.sum())
+
+
+def _pack(file: Path, length: int, end_id: int) -> Path:
+    """The rows wait on disk, so that memory stays flat however far the workers get ahead."""
+    with np.load(file) as arrays:
+        np.save(file.with_suffix(".npy"), pack(EncodedPairs(**arrays), length, end_id))
+    file.unlink()
+    return file.with_suffix(".npy")
+
+
+def _on_all_cores(
+    function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]], count: int, doing: str
+) -> Iterator[Any]:
+    """`function(*task)` for each task, in order."""
+    import joblib
+
+    workers = min(joblib.cpu_count(), math.ceil(count / WINDOWS_A_WORKER))
+    parallel = joblib.Parallel(workers, return_as="generator", batch_size=1)
+    return track(parallel(joblib.delayed(function)(*task) for task in tasks), count, doing)

@@ -8,7 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from t2017.config import DataConfig
-from t2017.data import multi30k
+from t2017.data import multi30k, tfds
+from t2017.data.store import file_digest
 from t2017.data.text import CODECS, clean, read_lines
 from t2017.errors import UserError
 from t2017.files import cache_root
@@ -47,19 +48,13 @@ class ParallelFiles:
             "Align them, so that each line of one translates the same line of the other."
         )
 
-    def digest(self) -> str:
-        digests = []
-        for path in (self.source, self.target):
-            with path.open("rb") as file:
-                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-        return " ".join(digests)
-
 
 @dataclass(frozen=True)
 class Corpus:
     """One split: the pairs of its parts, one part after another."""
 
     parts: tuple[ParallelFiles, ...]
+    data: DataConfig
 
     def __iter__(self) -> Iterator[Pair]:
         return itertools.chain.from_iterable(self.parts)
@@ -72,7 +67,12 @@ class Corpus:
     @cached_property
     def digest(self) -> str:
         """Identifies the content, wherever it lies."""
-        return hashlib.sha256(" ".join(part.digest() for part in self.parts).encode()).hexdigest()
+        digests = " ".join(file_digest(path, self.data) for path in self.files)
+        return hashlib.sha256(digests.encode()).hexdigest()
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for part in self.parts for path in (part.source, part.target)]
 
 
 def split_names(data: DataConfig, split: str) -> list[str]:
@@ -80,29 +80,37 @@ def split_names(data: DataConfig, split: str) -> list[str]:
     names = [name.strip() for name in getattr(data, split).split(",") if name.strip()]
     if names or split == "train":
         return names
-    return [name for name in split_names(data, "train") if is_named(name)]
+    return [name.partition("@")[0] for name in split_names(data, "train") if is_named(name)]
 
 
 def is_named(name: str) -> bool:
     """Whether `name` is a public corpus, with splits of its own, and not a path."""
-    return name == "multi30k"
+    return name == "multi30k" or name.startswith("tfds:")
 
 
 def find_corpus(data: DataConfig, split: str) -> Corpus:
-    """The split "train", "valid" or "test", downloaded if it is a named corpus."""
+    """The split "train", "valid" or "test", downloaded if need be. The last two may be empty."""
     if data.source == data.target:
         raise UserError(f"data.source and data.target are both {data.source}. Change one of them.")
-    if not (names := split_names(data, split)):
+    if split == "train" and not split_names(data, split):
         raise UserError(
-            f"data.{split} is not set. Give --config.data.{split}=PREFIX for the files "
+            "data.train is not set. Give --config.data.train=PREFIX for the files "
             f"PREFIX.{data.source} and PREFIX.{data.target}, or multi30k to download that corpus."
         )
-    return Corpus(tuple(_find_part(name, data, split) for name in names))
+    parts = (_find_part(name, data, split) for name in split_names(data, split))
+    return Corpus(tuple(part for part in parts if part), data)
 
 
-def _find_part(name: str, data: DataConfig, split: str) -> ParallelFiles:
+def _find_part(name: str, data: DataConfig, split: str) -> ParallelFiles | None:
     languages = (data.source, data.target)
-    if is_named(name):
+    if name.startswith("tfds:"):
+        files = tfds.fetch(name.removeprefix("tfds:"), split, data)
+        if not files and getattr(data, split):
+            raise UserError(
+                f"{name} has no split for data.{split}. Name one, as in {name}@train[:1000]."
+            )
+        return ParallelFiles(*files) if files else None
+    if name == "multi30k":
         folder = cache_root(data.cache_dir) / "multi30k"
         return ParallelFiles(*(multi30k.fetch(split, language, folder) for language in languages))
     return ParallelFiles(*(_find_file(f"{name}.{language}", split) for language in languages))

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from t2017.errors import UserError
-from t2017.files import replacing
+from t2017.files import AnyPath, replacing
 
 CODECS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 BLOCK_BYTES = 1 << 20
@@ -80,13 +80,16 @@ def _decode(data: bytearray, name: str, lines_before: int) -> list[str]:
 
 
 @contextlib.contextmanager
-def line_writer(path: Path | None, inputs: Iterable[Path]) -> Iterator[Callable[[list[str]], None]]:
+def line_writer(
+    path: AnyPath | None, inputs: Iterable[Path]
+) -> Iterator[Callable[[list[str]], None]]:
     """Writes lines to standard output, or to a file that appears once all are written."""
-    if path and path.is_file() and any(given.exists() and path.samefile(given) for given in inputs):
+    local = Path(path or "")
+    if local.is_file() and any(given.exists() and local.samefile(given) for given in inputs):
         raise UserError(f"{path} is also the input, which would be lost. Give another --output.")
     with contextlib.ExitStack() as stack:
         file = stack.enter_context(replacing(path)) if path else sys.stdout.buffer
-        if path and (codec := CODECS.get(path.suffix.lower())):
+        if codec := CODECS.get(local.suffix.lower()):
             file = stack.enter_context(codec(file, "wb"))
 
         def write(lines: list[str]) -> None:

@@ -37,9 +37,11 @@ class Vocabulary:
         special = (self._processor.pad_id(), self._processor.unk_id(), self.start_id)
         self.unwritable_ids = tuple(i for i in special if i >= 0)
 
-    def encode(self, lines: Iterable[str]) -> list[list[int]]:
+    def encode(self, lines: Iterable[str], threads: int = -1) -> list[list[int]]:
         """Each line's ids, with the end token last. A blank line has only that."""
-        return self._processor.encode([clean(line) for line in lines], add_eos=True)
+        return self._processor.encode(
+            [clean(line) for line in lines], add_eos=True, num_threads=threads
+        )
 
     def decode(self, ids: Sequence[int]) -> str:
         # Byte pieces can spell a line break, which must not reach a file of lines.

@@ -1,12 +1,13 @@
 """Translating a test set and scoring the result."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from t2017.data.corpus import Corpus, Pair, ParallelFiles, find_corpus, split_names
+from t2017.data.corpus import Corpus, ParallelFiles, find_corpus
 from t2017.data.text import line_writer
 from t2017.decoding.translator import Translator
 from t2017.errors import UserError
@@ -30,11 +31,9 @@ class Evaluation:
         return "\n".join(map(str, self.scores.values()))
 
 
-def evaluate(translator: Translator, pairs: Sequence[Pair], **options: Any) -> Evaluation:
-    """Score every pair against its raw reference. `options` are those of `translate`."""
-    translations = translator.translate([source for source, _ in pairs], **options)
-    references = [reference for _, reference in pairs]
-    language = translator.config.data.target
+def score_translations(
+    translations: list[str], references: Sequence[str], language: str
+) -> Evaluation:
     scores = {
         "bleu": bleu(translations, references, language),
         "chrf": chrf(translations, references),
@@ -49,23 +48,21 @@ def evaluate_model(
     output: Path | None = None,
     precision: str = "float32",
     **options: Any,
-) -> tuple[Evaluation, Path]:
+) -> tuple[Evaluation, str]:
     """Evaluate on files or on the run's split "valid" or "test", and keep the translations."""
     run, _ = find_run(model)
     data = run.description()[0].data
     if isinstance(test_set, ParallelFiles):
-        corpus, name = Corpus((test_set,)), test_set.source.name
-    elif split_names(data, test_set):
-        corpus, name = find_corpus(data, test_set), test_set
+        corpus, name = Corpus((test_set,), data), test_set.source.name
     else:
+        corpus, name = find_corpus(data, test_set), test_set
+    if not (pairs := list(corpus)):
         raise UserError(f"{run.name} has no data.{test_set}. Give --source and --reference.")
-    pairs = list(corpus)
     translator = Translator(load_model(model), precision)
     # Other text or other options get another name, so that nothing kept is replaced by them.
     tag = hashlib.sha256(repr((pairs, precision, options)).encode()).hexdigest()[:6]
-    output = output or Path(run.translations, f"{name}.{translator.weights}.{tag}.{data.target}")
-    inputs = [path for part in corpus.parts for path in (part.source, part.target)]
-    with line_writer(output, inputs) as write:
-        evaluation = evaluate(translator, pairs, **options)
-        write(evaluation.translations)
-    return evaluation, output
+    kept = output or run.translations / f"{name}.{translator.weights}.{tag}.{data.target}"
+    sources, references = zip(*pairs, strict=True)
+    with line_writer(kept, corpus.files) as write:
+        write(translations := translator.translate(sources, **options))
+    return score_translations(translations, references, data.target), os.fspath(kept)

@@ -26,6 +26,7 @@ class Transformer(nn.Module):
     vocab_size: int
     start_id: int
     precision: str = "float32"
+    remat: bool = False  # Recompute each layer in the backward pass, in place of storing it.
 
     def setup(self) -> None:
         c = self.config
@@ -34,8 +35,9 @@ class Transformer(nn.Module):
         if c.positions == "learned":  # At first as large as the sinusoids they stand in for.
             self.learned = self._table("positions", c.max_positions, "position", 0.5**0.5)
         self.source_dropout, self.target_dropout = Dropout(c.dropout), Dropout(c.dropout)
-        self.encoder = [EncoderLayer(c, self.precision) for _ in range(c.encoder_layers)]
-        self.decoder = [DecoderLayer(c, self.precision) for _ in range(c.decoder_layers)]
+        stored: Any = nn.remat if self.remat else lambda layer: layer
+        self.encoder = [stored(EncoderLayer)(c, self.precision) for _ in range(c.encoder_layers)]
+        self.decoder = [stored(DecoderLayer)(c, self.precision) for _ in range(c.decoder_layers)]
         if c.pre_norm:
             self.encoder_norm = nn.LayerNorm(c.norm_eps)
             self.decoder_norm = nn.LayerNorm(c.norm_eps)

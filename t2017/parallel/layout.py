@@ -8,9 +8,10 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Integer
 
-from t2017.config import Config, ModelConfig
+from t2017.config import Config
 from t2017.data.batches import FILLER
 from t2017.data.packing import Batch
+from t2017.parallel import hosts
 from t2017.parallel.mesh import batch_sharding
 from t2017.runtime import device_memory
 
@@ -21,25 +22,46 @@ BYTES_A_PARAMETER = 20  # Weight, gradient, summed gradient and Adam's two momen
 USABLE_MEMORY = 0.8
 
 
-def activation_bytes(model: ModelConfig, vocab_size: int, length: int) -> int:
-    """An upper estimate of what one row needs at the peak of the backward pass."""
-    attention = 4 * model.d_model + model.heads * (2 * model.d_k + 2 * model.d_v + 3 * length)
-    feed_forward = 4 * model.d_model + 2 * model.d_ff
-    layers = model.encoder_layers * (attention + feed_forward)
-    layers += model.decoder_layers * (2 * attention + feed_forward)
-    return 4 * length * (layers + 3 * vocab_size)
+def activation_bytes(config: Config, vocab_size: int, length: int) -> int:
+    """An estimate of what one row needs on a device, at the peak of the backward pass."""
+    c, split = config.model, config.mesh.tensor
+    attention = 3 * c.d_model + c.heads * (2 * c.d_k + 2 * c.d_v + 2 * length) // split
+    feed_forward = 3 * c.d_model + 2 * c.d_ff // split
+    encoder, decoder = attention + feed_forward, 2 * attention + feed_forward
+    layers = c.encoder_layers * encoder + c.decoder_layers * decoder
+    if config.train.remat:  # Every layer's inputs, and the inside of the one being recomputed.
+        memories = c.decoder_layers * c.heads * (c.d_k + c.d_v) // split
+        layers = (c.encoder_layers + c.decoder_layers) * c.d_model + memories + 2 * decoder
+    return 4 * length * (layers + 2 * vocab_size // split)
 
 
-def rows_that_fit(config: Config, vocab_size: int, parameters: int, length: int) -> int:
-    """How many rows one device takes at a time."""
+def gathered_bytes(config: Config, parameters: int) -> int:
+    """Under FSDP, a bound: the compiler may hold all weights and their gradients whole."""
+    return 2 * 4 * parameters // config.mesh.tensor if config.mesh.fsdp > 1 else 0
+
+
+def rows_that_fit(
+    config: Config, vocab_size: int, parameters: int, length: int, memory: int | None = None
+) -> int:
+    """How many rows a device takes at a time. Without `memory`, one of this machine's devices."""
     if config.train.micro_tokens:
         return max(1, config.train.micro_tokens // length)
     weights = BYTES_A_PARAMETER * parameters / (config.mesh.fsdp * config.mesh.tensor)
-    free = USABLE_MEMORY * device_memory() - weights
-    rows = int(free / activation_bytes(config.model, vocab_size, length))
-    if jax.default_backend() == "cpu":
+    free = (
+        USABLE_MEMORY * (memory or device_memory()) - weights - gathered_bytes(config, parameters)
+    )
+    rows = int(free / activation_bytes(config, vocab_size, length))
+    if memory is None and jax.default_backend() == "cpu":
         rows = min(rows, CPU_MICRO_TOKENS // length)
     return max(1, rows)
+
+
+def agreed_layout(
+    config: Config, vocab_size: int, parameters: int, rows: int, length: int, mesh: Mesh
+) -> Places:
+    """A layout that fits the smallest host's devices. All hosts must use the same."""
+    fit = min(hosts.gather(lambda: rows_that_fit(config, vocab_size, parameters, length)))
+    return lay_out(rows, fit, mesh.shape)
 
 
 def lay_out(rows: int, device_rows: int, mesh_sizes: Mapping[str, int]) -> Places:

@@ -7,7 +7,7 @@ from typing import Any
 import flax.linen as nn
 import jax
 from flax.traverse_util import flatten_dict
-from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+from jax.sharding import AbstractMesh, AxisType, Mesh, NamedSharding, PartitionSpec
 
 from t2017.config import Config
 from t2017.errors import UserError
@@ -55,7 +55,7 @@ def logical_axes(mesh: Mesh) -> Iterator[None]:
         yield
 
 
-def weight_shardings(shapes: Any, annotated: Any, mesh: Mesh) -> Any:
+def weight_shardings(shapes: Any, annotated: Any, mesh: Mesh | AbstractMesh) -> Any:
     """A sharding for each array of `shapes`, from the logical axes of the `annotated` parameters.
 
     An array whose path ends in a parameter's, as an optimizer's moments do, is split like it.

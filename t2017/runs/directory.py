@@ -12,7 +12,7 @@ from etils import epath
 from t2017.config import Config
 from t2017.data.vocabulary import Vocabulary
 from t2017.errors import UserError
-from t2017.files import replacing
+from t2017.files import is_remote, replacing
 
 FORMAT_VERSION = 1
 
@@ -30,7 +30,9 @@ class DataFacts:
 class Run:
     def __init__(self, workdir: str | os.PathLike[str]) -> None:
         self.name = os.fspath(workdir)
-        self.path = epath.Path(Path(self.name).expanduser().resolve())  # Orbax needs it absolute.
+        self.remote = is_remote(self.name)
+        # Orbax needs the path absolute.
+        self.path = epath.Path(self.name if self.remote else Path(self.name).expanduser().resolve())
         self.config_file = self.path / "config.json"
         self.vocabulary_file = self.path / "vocab.model"
         self.checkpoints = self.path / "checkpoints"
@@ -39,6 +41,8 @@ class Run:
         self.curves_file = self.path / "curves.png"
         self.tensorboard = self.path / "tensorboard"
         self.result_file = self.path / "result.json"
+        self.provenance_file = self.path / "provenance.json"
+        self.scores_file = self.path / "scores.json"
         self.translations = self.path / "translations"
 
     def exists(self) -> bool:
@@ -81,7 +85,7 @@ class Run:
 
 
 def write_file(path: epath.Path, content: bytes) -> None:
-    with replacing(Path(path)) as file:
+    with replacing(path) as file:
         file.write(content)
 
 

@@ -9,14 +9,16 @@ from typing import Any
 import filelock
 
 from t2017.config import Config, DataConfig, flatten
-from t2017.data.corpus import is_named, split_names
+from t2017.data.corpus import is_named
 from t2017.errors import UserError
+from t2017.files import is_remote
 from t2017.runs.directory import DataFacts, Run
 
 # These leave what has been learnt so far valid. Files are compared by content, not by path.
 MAY_CHANGE = (
-    *("data.train", "data.valid", "data.test", "data.vocab", "data.cache_dir"),
+    *("data.train", "data.valid", "data.test", "data.vocab", "data.cache_dir", "data.tfds_dir"),
     *("train.steps", "train.micro_tokens", "train.precision", "train.average"),
+    *("train.remat", "train.deterministic"),
     *("train.log_every", "train.eval_every", "train.checkpoint_every", "train.keep_every"),
     *("decode.", "mesh."),
 )
@@ -72,6 +74,9 @@ def check_all(run: Run, config: Config, facts: DataFacts, vocabulary: bytes) -> 
 @contextlib.contextmanager
 def exclusive(run: Run) -> Iterator[None]:
     """Keep other processes from training here. The system frees the lock when its holder dies."""
+    if run.remote:  # There is nothing to lock with.
+        yield
+        return
     run.path.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(run.path / ".lock").acquire(blocking=False)
@@ -87,11 +92,12 @@ def with_absolute_paths(data: DataConfig) -> DataConfig:
     """So that the run finds its splits from any working directory."""
 
     def absolute(name: str) -> str:
-        return name if not name or is_named(name) else str(Path(name).expanduser().absolute())
+        is_path = name and not is_named(name) and not is_remote(name)
+        return str(Path(name).expanduser().absolute()) if is_path else name
 
     paths: dict[str, Any] = {
-        split: ",".join(map(absolute, split_names(data, split)))
+        split: ",".join(absolute(name.strip()) for name in getattr(data, split).split(","))
         for split in ("train", "valid", "test")
     }
-    paths |= {"vocab": absolute(data.vocab), "cache_dir": absolute(data.cache_dir)}
+    paths |= {name: absolute(getattr(data, name)) for name in ("vocab", "cache_dir", "tfds_dir")}
     return dataclasses.replace(data, **paths)

@@ -2,13 +2,15 @@
 
 import logging
 from dataclasses import dataclass
+from typing import Any
 
 from t2017.config import Config
-from t2017.data.cache import TokenCache, cached_tokens, cached_vocabulary
-from t2017.data.corpus import Corpus, Pair, find_corpus, split_names
+from t2017.data.cache import TokenCache, cached_tokens, cached_vocabulary, given_vocabulary
+from t2017.data.corpus import Pair, find_corpus
 from t2017.data.packing import EncodedPairs, Rows, pack, round_up
 from t2017.data.vocabulary import Vocabulary
 from t2017.errors import UserError
+from t2017.parallel import hosts
 from t2017.runs.directory import DataFacts, Run
 from t2017.runs.resuming import check_data
 
@@ -24,18 +26,36 @@ class TrainingData:
     facts: DataFacts
 
 
-def prepare_data(config: Config, run: Run) -> TrainingData:
+def prepare_on_all_hosts(config: Config, run: Run) -> TrainingData:
+    """The leader goes first. The others use its vocabulary and, if they share it, its cache."""
+    prepared: list[TrainingData] = []
+
+    def lead() -> str:
+        prepared.append(prepare_data(config, run))
+        return prepared[0].vocabulary.model.hex()
+
+    def follow() -> dict[str, Any]:
+        prepared[:] = prepared or [prepare_data(config, run, Vocabulary(bytes.fromhex(model)))]
+        return vars(prepared[0].facts)
+
+    model = hosts.on_leader(lead)
+    first, *others = hosts.gather(follow)
+    if any(facts != first for facts in others):
+        raise UserError("The hosts see different text in data.train or data.valid. Copy it again.")
+    return prepared[0]
+
+
+def prepare_data(config: Config, run: Run, vocabulary: Vocabulary | None = None) -> TrainingData:
     data = config.data
     train = find_corpus(data, "train")
-    valid = find_corpus(data, "valid") if split_names(data, "valid") else Corpus(())
+    valid = find_corpus(data, "valid")
     valid_pairs = list(valid)
     check_data(run, train=train.digest, valid=valid.digest)
     if run.exists():
         vocabulary = run.vocabulary()
         if data.vocab:
-            check_data(run, vocab=cached_vocabulary(train, data).digest)
-    else:
-        vocabulary = cached_vocabulary(train, data)
+            check_data(run, vocab=given_vocabulary(data).digest)
+    vocabulary = vocabulary or cached_vocabulary(train, data)
     encoded = _encode_validation(valid_pairs, vocabulary, config)
     tokens = cached_tokens(train, vocabulary, data)
     log.info("%s", tokens.report)

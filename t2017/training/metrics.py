@@ -1,9 +1,12 @@
 """The record of a run: metrics.jsonl, TensorBoard and the learning curves."""
 
 import json
+import shutil
+import tempfile
 import textwrap
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from tensorboardX import SummaryWriter
@@ -60,8 +63,11 @@ class Metrics:
     def __init__(self, run: Run, resumed_at: int) -> None:
         self._run = run
         self._rows = [row for row in read_metrics(run) if row["step"] <= resumed_at]
-        write_file(run.metrics_file, "".join(map(_line, self._rows)).encode())
-        self._board = SummaryWriter(str(run.tensorboard), purge_step=resumed_at + 1, flush_secs=10)
+        self._write_rows()
+        # An object store cannot append, so there the files grow locally and `flush` uploads them.
+        self._staging = Path(tempfile.mkdtemp()) if run.remote else None
+        folder = self._staging or run.tensorboard
+        self._board = SummaryWriter(str(folder), purge_step=resumed_at + 1, flush_secs=10)
 
     def write(self, row: dict[str, Any], validation: Validation | None) -> None:
         step = row["step"]
@@ -77,14 +83,29 @@ class Metrics:
             row = row | {f"valid_{name}": value for name, value in validation.scores.items()}
             row["valid_bleu_signature"] = validation.signature
         self._rows.append(row)
-        with self._run.metrics_file.open("a") as file:
-            file.write(_line(row))
+        if not self._staging:
+            with self._run.metrics_file.open("a") as file:
+                file.write(_line(row))
+
+    def flush(self) -> None:
+        """Call before each checkpoint, which must never be ahead of the record."""
+        if self._staging:
+            self._write_rows()
+            self._board.flush()
+            for events in self._staging.iterdir():
+                write_file(self._run.tensorboard / events.name, events.read_bytes())
 
     def draw(self) -> None:
         write_file(self._run.curves_file, draw_curves(self._rows))
 
     def close(self) -> None:
         self._board.close()
+        self.flush()
+        if self._staging:
+            shutil.rmtree(self._staging)
+
+    def _write_rows(self) -> None:
+        write_file(self._run.metrics_file, "".join(map(_line, self._rows)).encode())
 
 
 def samples(validation: Validation) -> str:

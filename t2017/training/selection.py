@@ -3,6 +3,7 @@
 import logging
 
 from t2017.model.transformer import Params
+from t2017.parallel import hosts
 from t2017.runs.checkpoints import average_params, averaged_steps, saved_steps
 from t2017.runs.directory import Run, write_json
 from t2017.runs.weights import Weights, read_weights, write_weights
@@ -16,19 +17,24 @@ log = logging.getLogger(__name__)
 class Selection:
     def __init__(self, run: Run) -> None:
         self._run = run
-        best = read_weights(run, "best")
-        self._best = {"step": best.step, **best.scores} if best else None
+
+        def stored() -> dict[str, float] | None:
+            best = read_weights(run, "best")
+            return {"step": best.step, **best.scores} if best else None
+
+        self._best = hosts.on_leader(stored)
 
     def offer(self, weights: Weights) -> None:
         """Keep `weights` as the best, if they are."""
         if self._best is None or merit(weights.scores) > merit(self._best):
-            write_weights(self._run, "best", weights)
+            if hosts.is_leader():
+                write_weights(self._run, "best", weights)
             self._best = {"step": weights.step, **weights.scores}
 
     def finish(self, steps: Steps, data: TrainingData) -> None:
         """Average the last checkpoints, compare with the best weights, and record the choice."""
         run, train = self._run, steps.config.train
-        averaged = averaged_steps(saved_steps(run), train)
+        averaged = hosts.on_leader(lambda: averaged_steps(saved_steps(run), train))
         params: Params = average_params(run, averaged, steps.shapes.params)
         scores, chosen, reason = {}, "average", "as there is no validation set to choose by"
         if self._best:
@@ -43,7 +49,11 @@ class Selection:
                 f"chosen over the {other} weights by greedy validation sacreBLEU "
                 f"({candidates[chosen]['bleu']:.2f} to {candidates[other]['bleu']:.2f}, cased)"
             )
-        write_weights(run, "average", Weights(params, train.steps, scores))
         result = {"step": train.steps, "weights": chosen, "reason": reason, "best": self._best}
-        write_json(run.result_file, {**result, "average": {"steps": averaged, **scores}})
+
+        def write() -> None:
+            write_weights(run, "average", Weights(params, train.steps, scores))
+            write_json(run.result_file, {**result, "average": {"steps": averaged, **scores}})
+
+        hosts.on_leader(write)
         log.info("Finished. %s translates with the %s weights, %s.", run.name, chosen, reason)

@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
-from jax.sharding import Mesh
+from jax.sharding import AbstractMesh, Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Float, Int
 
 from t2017.config import Config
@@ -33,22 +33,35 @@ class Outcome(NamedTuple):
     learning_rate: Float[Array, ""]
 
 
+def state_shapes(config: Config, model: Transformer, mesh: Mesh | AbstractMesh) -> State:
+    """The shape, type and sharding of every array in the state."""
+    annotated = annotated_shapes(model)
+    params = nn.unbox(annotated)
+    shapes = State(params, jax.eval_shape(make_optimizer(config).init, params))
+    return jax.tree.map(
+        lambda x, sharding: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
+        *(shapes, weight_shardings(shapes, annotated, mesh)),
+    )
+
+
 class Steps:
     """The compiled functions of one model on one mesh. Batches are as `lay_out` arranges them."""
 
     def __init__(self, config: Config, model: Transformer, mesh: Mesh) -> None:
-        self.config, self.model, self.mesh = config, model, mesh
+        self.config, self.mesh = config, mesh
+        self.model = model.clone(remat=config.train.remat)
         self.optimizer = make_optimizer(config)
-        annotated = annotated_shapes(model)
-        params = nn.unbox(annotated)
-        shapes = State(params, jax.eval_shape(self.optimizer.init, params))
-        self.shardings: State = weight_shardings(shapes, annotated, mesh)
-        self.shapes: State = jax.tree.map(
-            lambda x, sharding: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
-            *(shapes, self.shardings),
-        )
+        self.shapes = state_shapes(config, model, mesh)
+        self.shardings: State = jax.tree.map(lambda x: x.sharding, self.shapes)
         self.initial_state = jax.jit(self._initial_state, out_shardings=self.shardings)
-        self.update = jax.jit(self._update, donate_argnums=0, out_shardings=(self.shardings, None))
+        self.update = jax.jit(
+            self._update,
+            donate_argnums=0,
+            out_shardings=(self.shardings, NamedSharding(mesh, PartitionSpec())),
+            compiler_options={"xla_gpu_deterministic_ops": True}
+            if config.train.deterministic
+            else None,
+        )
         self.measure = jax.jit(self._measure)
 
     def _initial_state(self, seed: int) -> State:

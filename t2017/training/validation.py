@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-import jax
 import numpy as np
 
 from t2017.data.batches import take
@@ -15,7 +14,8 @@ from t2017.decoding import translator
 from t2017.evaluation.scores import bleu
 from t2017.model.shapes import count_parameters
 from t2017.model.transformer import Params
-from t2017.parallel.layout import distribute, lay_out, rows_that_fit
+from t2017.parallel import hosts
+from t2017.parallel.layout import agreed_layout, distribute
 from t2017.runs.loading import TrainedModel
 from t2017.training.data import TrainingData
 from t2017.training.step import Steps
@@ -43,11 +43,12 @@ def merit(scores: dict[str, float]) -> tuple[float, float]:
 
 def validate(params: Params, steps: Steps, data: TrainingData) -> Validation:
     """Score weights that are in host memory."""
-    loss, nll = _losses(jax.device_put(params, steps.shardings.params), steps, data)
+    loss, nll = _losses(hosts.to_devices(params, steps.shardings.params), steps, data)
     trained = TrainedModel(steps.config, data.vocabulary, params, data.facts.longest_source, "")
     sources, references = zip(*data.valid_pairs, strict=True)
     with _quiet(translator.log):  # Early in a run, most lines reach the length limit.
-        translations = translator.Translator(trained).translate(sources, beam=1)
+        greedy = functools.partial(translator.Translator(trained).translate, beam=1)
+        translations = hosts.share(greedy, sources)
     score = bleu(translations, references, steps.config.data.target)
     lines = list(zip(sources, references, translations, strict=True))
     return Validation(
@@ -59,9 +60,9 @@ def validate(params: Params, steps: Steps, data: TrainingData) -> Validation:
 
 def _losses(params: Params, steps: Steps, data: TrainingData) -> tuple[float, float]:
     rows, _, length = data.valid_rows.shape
-    fit = rows_that_fit(steps.config, data.vocabulary.size, count_parameters(params), length)
+    sizes = data.vocabulary.size, count_parameters(params), rows, length
     read = functools.partial(take, data.valid_rows, end_id=data.vocabulary.end_id)
-    batch = distribute(read, lay_out(rows, fit, steps.mesh.shape), steps.mesh)
+    batch = distribute(read, agreed_layout(steps.config, *sizes, steps.mesh), steps.mesh)
     loss, nll, tokens = map(np.asarray, steps.measure(params, batch))
     return float(loss / tokens), float(nll / tokens)
 

@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from t2017.cli.main import parse
+from t2017.cli.main import COMMANDS, parse
 
 
-@pytest.mark.parametrize("argv", [[], ["train"], ["translate"], ["evaluate"], ["quickstart"]])
+@pytest.mark.parametrize("argv", [[], *([c.__name__.split(".")[-1]] for c in COMMANDS)])
 def test_help_imports_nothing_heavy(argv):
     command = [sys.executable, "-X", "importtime", "-m", "t2017", *argv, "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -1,8 +1,5 @@
-import functools
 import gzip
 import hashlib
-import http.server
-import threading
 
 import pytest
 
@@ -14,17 +11,9 @@ from tests.support import DATA, needs_data
 
 
 @pytest.fixture
-def served(tmp_path, monkeypatch):
-    """The folder that a loopback server offers in place of the real one."""
-    folder = tmp_path / "served"
-    folder.mkdir()
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(multi30k, "URL", f"http://127.0.0.1:{server.server_port}")
-        yield folder
-        server.shutdown()
+def served(server, monkeypatch):
+    monkeypatch.setattr(multi30k, "URL", server.url)
+    return server.folder
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 import jax
 import jax.numpy as jnp
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,10 +11,7 @@ from t2017.model.transformer import Transformer
 from t2017.parallel import layout
 from t2017.parallel.mesh import make_mesh, mesh_shape
 from t2017.presets import load_config
-from t2017.runs.directory import Run
-from t2017.training.metrics import read_metrics
 from t2017.training.step import Steps
-from tests.support import run_t2017, train_argv
 
 
 @given(*(st.integers(1, most) for most in (200, 30, 8, 4)))
@@ -49,14 +45,3 @@ def test_micro_batches_chosen_for_a_memory_fit_it_by_the_compilers_count(monkeyp
 def test_a_mesh_that_does_not_fit_is_refused_with_the_numbers(fields, message):
     with pytest.raises(UserError, match=message):
         mesh_shape(load_config("base", fields), 6)
-
-
-def test_a_mesh_of_eight_gives_one_devices_run(small, unbroken, tmp_path):
-    argv = train_argv(
-        tmp_path, {**small, "mesh.fsdp": 2, "mesh.tensor": 2, "train.micro_tokens": 128}
-    )
-    run_t2017(*argv, env={"JAX_NUM_CPU_DEVICES": "8", "JAX_PLATFORMS": "cpu"}, check=True)
-    for row, expected in zip(*(read_metrics(Run(x)) for x in (tmp_path, unbroken)), strict=True):
-        assert row["tokens"] == expected["tokens"]
-        for key in {"loss", "valid_loss"} & set(row):
-            np.testing.assert_allclose(row[key], expected[key], rtol=1e-3)

@@ -15,23 +15,21 @@ from t2017.runs.checkpoints import saved_steps
 from t2017.runs.directory import Run
 from t2017.runs.loading import load_model
 from t2017.training import loop
+from t2017.training.display import Display
 from t2017.training.metrics import read_metrics
-from t2017.training.progress import Display
 from t2017.training.signals import Stopped
-from tests.support import DATA, T2017, assert_trees_close, needs_data, run_t2017, train_argv
-
-
-def rows(workdir):
-    """The metrics that do not depend on the clock."""
-    clock = ("time", "tokens_per_second")
-    return [{k: v for k, v in row.items() if k not in clock} for row in read_metrics(Run(workdir))]
-
-
-def assert_same_run(workdir, unbroken):
-    assert rows(workdir) == rows(unbroken)
-    for weights in ("@24", "@best", "@average"):
-        params = (load_model(f"{run}{weights}").params for run in (workdir, unbroken))
-        assert_trees_close(*params, rtol=0)
+from tests.kills import train_with_kills
+from tests.support import (
+    DATA,
+    ROOT,
+    T2017,
+    assert_same_run,
+    assert_trees_close,
+    needs_data,
+    rows,
+    run_t2017,
+    train_argv,
+)
 
 
 def signal_at(monkeypatch, at, number=signal.SIGTERM):
@@ -92,17 +90,38 @@ def test_a_signal_saves_and_a_new_process_resumes_exactly(
     assert_same_run(tmp_path, unbroken)
 
 
-def test_a_kill_during_a_save_resumes_from_the_last_complete_checkpoint(small, unbroken, tmp_path):
-    process = subprocess.Popen([*T2017, *train_argv(tmp_path, small)], stderr=subprocess.DEVNULL)
-    while process.poll() is None and not list(tmp_path.glob("checkpoints/16*")):
-        time.sleep(0.001)
-    process.kill()
-    assert process.wait() == -signal.SIGKILL
-    with (tmp_path / "metrics.jsonl").open("a") as file:
-        file.write('{"step": 2')
-    loop.train(load_config("base", small), tmp_path)
+def test_kills_end_with_the_unbroken_runs_weights(small, unbroken, tmp_path):
+    deaths = train_with_kills(train_argv(tmp_path, small), tmp_path, kills=3)
+    assert len(deaths) == 3 and "saving" in deaths
     assert_same_run(tmp_path, unbroken)
     assert sorted(path.name for path in (tmp_path / "checkpoints").iterdir()) == ["16", "20", "24"]
+
+
+def test_a_full_disk_stops_the_run_and_spares_the_last_checkpoint(small, unbroken, tmp_path):
+    loop.train(load_config("base", {**small, "train.steps": 12}), tmp_path)
+    with (tmp_path / "metrics.jsonl").open("a") as file:
+        file.write('{"step": 1')  # As a kill can leave it.
+    # No file may pass 16 kB: enough for the config and the vocabulary, and not for a checkpoint.
+    limited = ["bash", "-c", 'ulimit -f 16; exec "$@"', "-", *T2017, *train_argv(tmp_path, small)]
+    full = subprocess.run(limited, capture_output=True, text=True, timeout=120)
+    assert full.returncode == 1 and "Could not save a checkpoint" in full.stderr
+    assert saved_steps(Run(tmp_path))[-1] == 12
+    loop.train(load_config("base", small), tmp_path)
+    assert_same_run(tmp_path, unbroken)
+
+
+def test_a_longer_linear_decay_is_explained_and_each_start_is_recorded(cli, small, tmp_path):
+    fields = {"optimizer.decay": "linear", "optimizer.warmup": 1, "optimizer.learning_rate": 0.01}
+    fields |= {"data.valid": "", "train.deterministic": True}
+    for steps in (2, 4):
+        _, _, err = cli(*train_argv(tmp_path, {**small, **fields, "train.steps": steps}))
+    assert "was 2 and is now 4" in err and "next rate is 0.005 in place of 0." in err
+    first, second = json.loads((tmp_path / "provenance.json").read_text())
+    assert (first["step"], second["step"], second["devices"]) == (0, 2, 1)
+    assert second["versions"]["jax"] == jax.__version__
+    if (ROOT / ".git").exists():
+        head = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=ROOT, text=True).strip()
+        assert second["git_commit"].removesuffix("-dirty") == head
 
 
 def test_more_steps_continue_a_finished_run(small, unbroken, tmp_path, monkeypatch):

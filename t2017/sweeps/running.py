@@ -1,0 +1,77 @@
+"""Training and scoring a sweep's runs."""
+
+import functools
+import json
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+
+from t2017.data.corpus import find_corpus
+from t2017.decoding.translator import Translator
+from t2017.errors import Diverged, UserError
+from t2017.evaluation.evaluate import score_translations
+from t2017.model.shapes import count_parameters
+from t2017.parallel import hosts
+from t2017.runs.directory import Run, write_json
+from t2017.runs.loading import load_model
+from t2017.runs.resuming import check_config
+from t2017.sweeps.trials import Trial
+from t2017.training.loop import train
+from t2017.training.metrics import read_metrics
+
+log = logging.getLogger(__name__)
+
+
+def run_of(trial: Trial, workdir: str) -> Run:
+    return Run(f"{workdir.rstrip('/')}/{trial.folder}")
+
+
+def scores_of(trial: Trial, workdir: str) -> dict[str, Any] | None:
+    """The trial's scores, if it has finished under its present settings."""
+    run = run_of(trial, workdir)
+    check_config(run, trial.config)
+    scores = json.loads(run.scores_file.read_bytes()) if run.scores_file.exists() else {}
+    return scores if scores.get("settings") == _settings(trial) else None
+
+
+def run_trials(trials: Sequence[Trial], workdir: str) -> list[str]:
+    """Finish every trial that can be finished. Gives the names of those that diverged."""
+    for trial in trials:
+        check_config(run_of(trial, workdir), trial.config)
+    failed = []
+    for number, trial in enumerate(trials, 1):
+        log.info("Run %d of %d: %s", number, len(trials), trial.folder)
+        if not (valid := list(find_corpus(trial.config.data, "valid"))):
+            raise UserError("A sweep compares runs on the validation set. Set data.valid.")
+        run = run_of(trial, workdir)
+        try:
+            train(trial.config, run.name)
+        except Diverged as error:
+            log.warning("%s", error)
+            failed.append(trial.folder)
+            continue
+        if not hosts.on_leader(functools.partial(scores_of, trial, workdir)):
+            _score(trial, run, valid)
+        jax.clear_caches()  # Or every run's programs would stay in memory.
+    return failed
+
+
+def _score(trial: Trial, run: Run, valid: list[tuple[str, str]]) -> None:
+    """As in the paper's table 3: the last checkpoint, not averaged, with beam search."""
+    trained = load_model(f"{run.name}@{trial.config.train.steps}")
+    sources, references = zip(*valid, strict=True)
+    translations = hosts.share(Translator(trained).translate, sources)
+    scores = {
+        "perplexity": read_metrics(run)[-1]["valid_perplexity"],
+        **score_translations(translations, references, trial.config.data.target).to_json(),
+        "parameters": count_parameters(trained.params),
+        "settings": _settings(trial),
+    }
+    hosts.on_leader(lambda: write_json(run.scores_file, scores))
+
+
+def _settings(trial: Trial) -> dict[str, Any]:
+    """Those that a resumed run may change and that its scores depend on."""
+    return {"steps": trial.config.train.steps, **vars(trial.config.decode)}

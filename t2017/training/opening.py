@@ -1,0 +1,55 @@
+"""Taking charge of a work directory, and finding where its run stands."""
+
+import dataclasses
+import logging
+from contextlib import ExitStack
+
+from t2017.config import Config
+from t2017.errors import UserError
+from t2017.runs import resuming
+from t2017.runs.checkpoints import saved_steps
+from t2017.runs.directory import Run
+from t2017.runs.weights import weights_file
+from t2017.training.data import TrainingData
+from t2017.training.optimizer import learning_rate
+
+log = logging.getLogger(__name__)
+
+
+def open_run(run: Run, config: Config, data: TrainingData, resources: ExitStack) -> int | None:
+    """The step to go on from, or None if the run has finished. `resources` holds its lock."""
+    resources.enter_context(resuming.exclusive(run))
+    # Under the lock: another process may have begun a run here while the data were prepared.
+    resuming.check_all(run, config, data.facts, data.vocabulary.model)
+    start, steps = max(saved_steps(run), default=0), config.train.steps
+    if start > steps:
+        raise UserError(f"{run.name} is at step {start}. Set train.steps to at least that.")
+    before = run.description()[0] if start else config
+    stored = dataclasses.replace(config, data=resuming.with_absolute_paths(config.data))
+    run.describe(stored, data.facts, data.vocabulary)
+    if start == steps and (result := run.result()) and result["step"] == steps:
+        log.info("%s has finished its %d steps. Raise train.steps to go on.", run.name, steps)
+        return None
+
+    run.result_file.unlink(missing_ok=True)
+    weights_file(run, "average").unlink(missing_ok=True)
+    if start:
+        log.info("Resuming from step %d.", start)
+    if before.train.steps != steps:
+        log.info(
+            "train.steps was %d and is now %d. %s",
+            before.train.steps,
+            steps,
+            _effect(before, config, start),
+        )
+    return start
+
+
+def _effect(before: Config, now: Config, step: int) -> str:
+    if now.optimizer.decay != "linear":
+        return "The schedule does not depend on it."
+    old, new = (float(learning_rate(config, step + 1)) for config in (before, now))
+    return (
+        f"Linear decay now aims at the new end, so the next rate is {new:.3g} in place of "
+        f"{old:.3g}. The result will differ from a run of that length from the start."
+    )
