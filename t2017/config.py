@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Any, Self, TypeVar, cast
 
 from t2017.errors import UserError
@@ -136,13 +137,13 @@ class Config:
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         """Check and freeze nested settings. Those left out keep their defaults."""
+        checked: dict[str, Any] = {}
         for name, value in flatten(values):
-            check(name, value)
-        sections = {field.name: field.type for field in dataclasses.fields(cls)}
-        return cls(**{
-            name: cast(type, sections[name])(**value) if isinstance(value, Mapping) else value
-            for name, value in values.items()
-        })  # fmt: skip
+            assign(checked, name, value)
+        sections = {field.name: cast(type, field.type) for field in dataclasses.fields(cls)}
+        return cls(
+            **{k: sections[k](**v) if isinstance(v, dict) else v for k, v in checked.items()}
+        )
 
 
 def _fields(section: Any, prefix: str = "") -> Iterator[tuple[str, dataclasses.Field[Any]]]:
@@ -165,6 +166,12 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield prefix + name, value
 
 
+def assign(values: dict[str, Any], name: str, value: Any) -> None:
+    """Check `value`, and put it in nested settings under its dotted name."""
+    section, _, field = name.rpartition(".")
+    (values.setdefault(section, {}) if section else values)[field] = check(name, value)
+
+
 def find_field(name: str) -> dataclasses.Field[Any]:
     """The field of a dotted name. A misspelt name is refused with the nearest one."""
     if name in FIELDS:
@@ -178,12 +185,13 @@ def find_field(name: str) -> dataclasses.Field[Any]:
     raise UserError(f"There is no config field {name}. Did you mean {max(FIELDS, key=likeness)}?")
 
 
-def check(name: str, value: Any, called: str | None = None) -> None:
-    """Refuse a value that the field `name` does not take. The message says `called`, if given."""
+def check(name: str, value: Any, called: str | None = None) -> Any:
+    """`value` as the type of the field `name`, or a refusal that calls it `called`."""
     field = find_field(name)
     low, high, choices = (field.metadata[key] for key in ("low", "high", "choices"))
     if field.type in (int, float):
-        allowed = type(value) in (int, field.type) and low <= value <= high and value != math.inf
+        numeric = isinstance(value, Integral if field.type is int else Real)
+        allowed = numeric and type(value) is not bool and low <= value <= high and value != math.inf
         wanted = "a whole number" if field.type is int else "a number"
         wanted += f" of at least {low}" if high == math.inf else f" from {low} to {high}"
     elif choices:
@@ -193,3 +201,4 @@ def check(name: str, value: Any, called: str | None = None) -> None:
         wanted = "true or false" if field.type is bool else "text"
     if not allowed:
         raise UserError(f"{called or name} must be {wanted}, not {value!r}.")
+    return cast(type, field.type)(value)

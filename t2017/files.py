@@ -4,6 +4,7 @@ import contextlib
 import io
 import logging
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,9 @@ import platformdirs
 from t2017.errors import UserError
 
 log = logging.getLogger(__name__)
+
+# Like pipes and devices, these are written to and never replaced, even when they lead to a file.
+STREAMS = re.compile(r"/dev/std|/dev/fd/|/proc/")
 
 AnyPath = str | os.PathLike[str]
 
@@ -41,8 +45,8 @@ def replacing(path: AnyPath) -> Iterator[BinaryIO]:
         epath.Path(path).write_bytes(content.getvalue())
         return
     path = Path(path)
-    if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
-        with path.open("wb") as file:
+    if STREAMS.match(str(path)) or (path.exists() and not path.is_file()):
+        with path.open("ab") as file:
             yield file
         return
     path = path.resolve()

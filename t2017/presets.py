@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from t2017.config import Config, check, find_field
+from t2017.config import Config, assign, find_field
 from t2017.errors import UserError
 
 if TYPE_CHECKING:
@@ -50,10 +50,7 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config
     with _config_file(name) as defined:
         values = ConfigDict(defined.get("get_config", _undefined)()).to_dict()
     for dotted, value in (overrides or {}).items():
-        value = _parse(dotted, value) if isinstance(value, str) else value
-        check(dotted, value)
-        section, _, field = dotted.rpartition(".")
-        (values.setdefault(section, {}) if section else values)[field] = value
+        assign(values, dotted, _parse(dotted, value) if isinstance(value, str) else value)
     return Config.from_dict(values)
 
 

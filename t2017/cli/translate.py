@@ -19,8 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     stdin: Any = sys.stdin.buffer
     blocks = checked_blocks(args.input) if args.input else stream_blocks(stdin, "Standard input")
+    translator = t2017.load(args.model, args.precision)
     with line_writer(args.output, inputs=[args.input or Path("/dev/stdin")]) as write:
-        translator = t2017.load(args.model, args.precision)
         if not args.input and stdin.isatty():
             print("Type a line to translate it. Ctrl-D ends.", file=sys.stderr)
         for translations in translator.stream(blocks, **search_of(args)):

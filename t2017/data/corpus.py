@@ -3,16 +3,17 @@
 import hashlib
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from t2017.config import DataConfig
 from t2017.data import multi30k, tfds
 from t2017.data.store import file_digest
 from t2017.data.text import CODECS, clean, read_lines
 from t2017.errors import UserError
-from t2017.files import cache_root
+from t2017.files import cache_root, is_remote
 
 Pair = tuple[str, str]
 
@@ -80,16 +81,32 @@ def split_names(data: DataConfig, split: str) -> list[str]:
     names = [name.strip() for name in getattr(data, split).split(",") if name.strip()]
     if names or split == "train":
         return names
-    return [name.partition("@")[0] for name in split_names(data, "train") if is_named(name)]
+    return [name.partition("@")[0] for name in split_names(data, "train") if _is_named(name)]
 
 
-def is_named(name: str) -> bool:
+def _is_named(name: str) -> bool:
     """Whether `name` is a public corpus, with splits of its own, and not a path."""
     return name == "multi30k" or name.startswith("tfds:")
 
 
-def find_corpus(data: DataConfig, split: str) -> Corpus:
-    """The split "train", "valid" or "test", downloaded if need be. The last two may be empty."""
+def check_files_exist(data: DataConfig, split: str) -> None:
+    """Catch a misspelt prefix, without opening or downloading anything."""
+    for name in itertools.filterfalse(_is_named, split_names(data, split)):
+        for language in (data.source, data.target):
+            _find_files(f"{name}.{language}", split, Path())
+
+
+def find_corpus(data: DataConfig, split: str, start: Path = Path()) -> Corpus:
+    """The split "train", "valid" or "test", downloaded if need be. The last two may be empty.
+
+    Relative paths begin at `start`.
+    """
+    folders: dict[str, Any] = {
+        name: str(start / Path(folder).expanduser())
+        for name in ("cache_dir", "tfds_dir")
+        if (folder := getattr(data, name)) and not is_remote(folder)
+    }
+    data = replace(data, **folders)
     if data.source == data.target:
         raise UserError(f"data.source and data.target are both {data.source}. Change one of them.")
     if split == "train" and not split_names(data, split):
@@ -97,11 +114,11 @@ def find_corpus(data: DataConfig, split: str) -> Corpus:
             "data.train is not set. Give --config.data.train=PREFIX for the files "
             f"PREFIX.{data.source} and PREFIX.{data.target}, or multi30k to download that corpus."
         )
-    parts = (_find_part(name, data, split) for name in split_names(data, split))
+    parts = (_find_part(name, data, split, start) for name in split_names(data, split))
     return Corpus(tuple(part for part in parts if part), data)
 
 
-def _find_part(name: str, data: DataConfig, split: str) -> ParallelFiles | None:
+def _find_part(name: str, data: DataConfig, split: str, start: Path) -> ParallelFiles | None:
     languages = (data.source, data.target)
     if name.startswith("tfds:"):
         files = tfds.fetch(name.removeprefix("tfds:"), split, data)
@@ -113,17 +130,21 @@ def _find_part(name: str, data: DataConfig, split: str) -> ParallelFiles | None:
     if name == "multi30k":
         folder = cache_root(data.cache_dir) / "multi30k"
         return ParallelFiles(*(multi30k.fetch(split, language, folder) for language in languages))
-    return ParallelFiles(*(_find_file(f"{name}.{language}", split) for language in languages))
+    return ParallelFiles(*(_one_of(_find_files(f"{name}.{x}", split, start)) for x in languages))
 
 
-def _find_file(name: str, split: str) -> Path:
-    candidates = [Path(name + suffix).expanduser() for suffix in ("", *CODECS)]
+def _find_files(name: str, split: str, start: Path) -> list[Path]:
+    candidates = [start / Path(name + suffix).expanduser() for suffix in ("", *CODECS)]
     found = [path for path in candidates if path.is_file()]
     if not found:
         raise UserError(
-            f"There is no file {name}, plain or compressed. data.{split} is a prefix, to which "
-            "data.source and data.target are added: corpus/train finds corpus/train.en."
+            f"There is no file {candidates[0]}, plain or compressed. data.{split} is a prefix, to "
+            "which data.source and data.target are added: corpus/train finds corpus/train.en."
         )
+    return found
+
+
+def _one_of(found: list[Path]) -> Path:
     for other in found[1:]:  # `gunzip -k` leaves both, which is fine until one is edited.
         if any(a != b for a, b in itertools.zip_longest(read_lines(found[0]), read_lines(other))):
             raise UserError(f"{found[0]} and {other} differ. Move the one that is not wanted.")

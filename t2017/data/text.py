@@ -18,7 +18,10 @@ from t2017.files import AnyPath, replacing
 
 CODECS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 BLOCK_BYTES = 1 << 20
-BLANK = re.compile(r"[\s\u00ad\u180e\u200b-\u200f\u2060-\u2064\ufeff]*")
+BLANK = re.compile(  # White space, and the characters that Unicode draws as nothing.
+    r"[\s\u00ad\u034f\u061c\u115f\u1160\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f"
+    r"\u3164\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e0fff]*"
+)
 
 
 def clean(line: str) -> str:
@@ -69,6 +72,8 @@ def stream_blocks(stream: BufferedIOBase, name: str) -> Iterator[list[str]]:
 
 def _decode(data: bytearray, name: str, lines_before: int) -> list[str]:
     try:
+        if not lines_before and 0 in data[:4]:  # UTF-16 with no BOM would pass as UTF-8.
+            raise UnicodeDecodeError("utf-8", bytes(data), data.index(0), len(data), "NUL")
         text = data.decode("utf-8" if lines_before else "utf-8-sig")
     except UnicodeDecodeError as error:
         line = lines_before + error.object.count(b"\n", 0, error.start) + 1

@@ -70,8 +70,8 @@ def _prepared_builder(name: str, data: DataConfig) -> Any:
     try:
         builder = tfds.builder(name, data_dir=folder)
     except (ValueError, TypeError, AssertionError) as error:
-        hint = re.findall(r"Did you mean.*|(?<=closely match:)[\s\S]*", str(error))
-        nearest = " ".join("".join(hint).split())
+        hint = re.findall(r"Did you mean.*|(?<=closely match)[\s\S]*", str(error))
+        nearest = " ".join("".join(hint).lstrip(":.").split())
         cause = _brief(re.sub(r'^Failed to construct .*?}": ', "", str(error)))
         raise UserError(f"Cannot open tfds:{name}: {cause} {nearest}".strip()) from error
 

@@ -59,10 +59,9 @@ class Translator:
         max_length: int | None = None,
     ) -> Iterator[list[str]]:
         """Like `translate`, but it answers each block of lines before it asks for the next."""
-        beam = self.config.decode.beam if beam is None else beam
-        alpha = self.config.decode.alpha if alpha is None else alpha
-        check("decode.beam", beam, called="beam")
-        check("decode.alpha", alpha, called="alpha")
+        decode = self.config.decode
+        beam = check("decode.beam", decode.beam if beam is None else beam, called="beam")
+        alpha = check("decode.alpha", decode.alpha if alpha is None else alpha, called="alpha")
         self._check_max_length(max_length)
         rules = Rules(beam, self.vocabulary.end_id, self.vocabulary.unwritable_ids)
         number = itertools.count(1)
@@ -77,6 +76,9 @@ class Translator:
 
     def _split(self, lines: list[str]) -> list[list[list[int]]]:
         """Each line as the sources to translate: none if it is blank, several if it is long."""
+        for line in lines:
+            if not isinstance(line, str):
+                raise UserError(f'Each line must be text, not {line!r:.40}. Use "" for a gap.')
         limit, language = self.longest_source, self.config.data.source
         return [
             split_line(line, self.vocabulary, limit, language) if len(ids) > limit

@@ -51,11 +51,12 @@ def evaluate_model(
 ) -> tuple[Evaluation, str]:
     """Evaluate on files or on the run's split "valid" or "test", and keep the translations."""
     run, _ = find_run(model)
-    data = run.description()[0].data
+    config, facts = run.description()
+    data = config.data
     if isinstance(test_set, ParallelFiles):
         corpus, name = Corpus((test_set,), data), test_set.source.name
     else:
-        corpus, name = find_corpus(data, test_set), test_set
+        corpus, name = find_corpus(data, test_set, Path(facts.working_directory)), test_set
     if not (pairs := list(corpus)):
         raise UserError(f"{run.name} has no data.{test_set}. Give --source and --reference.")
     translator = Translator(load_model(model), precision)

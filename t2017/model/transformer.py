@@ -117,4 +117,6 @@ class Transformer(nn.Module):
 
     def _table(self, name: str, rows: int, axis: str, std: float) -> Float[Array, "_ embed"]:
         init: Any = nn.with_logical_partitioning(nn.initializers.normal(std), (axis, "embed"))
-        return self.param(name, init, (rows, self.config.d_model))
+        table = self.param(name, init, (rows, self.config.d_model))
+        # Whole rows, or a look-up would have to bring the batch to the table.
+        return nn.with_logical_constraint(table, (axis, None))

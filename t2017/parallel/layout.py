@@ -29,10 +29,12 @@ def activation_bytes(config: Config, vocab_size: int, length: int) -> int:
     feed_forward = 3 * c.d_model + 2 * c.d_ff // split
     encoder, decoder = attention + feed_forward, 2 * attention + feed_forward
     layers = c.encoder_layers * encoder + c.decoder_layers * decoder
+    logits = 2 * vocab_size // split
     if config.train.remat:  # Every layer's inputs, and the inside of the one being recomputed.
         memories = c.decoder_layers * c.heads * (c.d_k + c.d_v) // split
-        layers = (c.encoder_layers + c.decoder_layers) * c.d_model + memories + 2 * decoder
-    return 4 * length * (layers + 2 * vocab_size // split)
+        layers = (c.encoder_layers + c.decoder_layers) * c.d_model + memories
+        return 4 * length * (layers + max(decoder, logits))
+    return 4 * length * (layers + logits)
 
 
 def gathered_bytes(config: Config, parameters: int) -> int:

@@ -1,5 +1,6 @@
 """Orbax checkpoints. Checkpoint k holds the weights and optimizer state after k updates."""
 
+import json
 import logging
 import os
 from collections.abc import Iterable, Sequence
@@ -13,7 +14,7 @@ import orbax.checkpoint as ocp
 from t2017.config import TrainConfig
 from t2017.errors import TrainingError, UserError
 from t2017.model.transformer import Params
-from t2017.runs.directory import Run
+from t2017.runs.directory import Run, write_json
 
 # Orbax warns about its own routine, such as clearing away a half-written checkpoint.
 logging.getLogger("absl").setLevel(logging.ERROR)
@@ -30,10 +31,11 @@ class _Retention:
     """Orbax's preservation policy: the newest, those to average, and those kept for good."""
 
     train: TrainConfig
+    kept: list[int]
 
     def should_preserve(self, checkpoints: Sequence[Any], *, context: Any) -> list[bool]:
         steps = [checkpoint.step for checkpoint in checkpoints]
-        needed = {max(steps, default=0), *averaged_steps(steps, self.train)}
+        needed = {max(steps, default=0), *self.kept, *averaged_steps(steps, self.train)}
         every = self.train.keep_every
         return [step in needed or (every > 0 and step % every == 0) for step in steps]
 
@@ -44,7 +46,7 @@ class Checkpoints:
     def __init__(self, run: Run, train: TrainConfig) -> None:
         self._run = run
         options = ocp.CheckpointManagerOptions(
-            preservation_policy=_Retention(train), cleanup_tmp_directories=True
+            preservation_policy=_Retention(train, _kept(run)), cleanup_tmp_directories=True
         )
         self._manager = ocp.CheckpointManager(run.checkpoints, options=options)
 
@@ -88,6 +90,16 @@ class Checkpoints:
                 f"Could not save a checkpoint in {self._run.checkpoints}: {str(error)[:300]}. "
                 "Once that is mended, the same command resumes from the last complete one."
             ) from error
+
+
+def keep_for_good(run: Run, every: int) -> None:
+    """Note what `train.keep_every` has kept so far, so that a later value cannot delete it."""
+    if every and (steps := [step for step in saved_steps(run) if step % every == 0]):
+        write_json(run.kept_file, sorted({*_kept(run), *steps}))
+
+
+def _kept(run: Run) -> list[int]:
+    return json.loads(run.kept_file.read_bytes()) if run.kept_file.exists() else []
 
 
 def saved_steps(run: Run) -> list[int]:

@@ -19,12 +19,13 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class DataFacts:
-    """What a run was trained on, by content."""
+    """What a run was trained on."""
 
     train_digest: str
     valid_digest: str
     vocab_digest: str
     longest_source: int
+    working_directory: str = ""  # Of the last start. Relative data paths begin there.
 
 
 class Run:
@@ -36,6 +37,7 @@ class Run:
         self.config_file = self.path / "config.json"
         self.vocabulary_file = self.path / "vocab.model"
         self.checkpoints = self.path / "checkpoints"
+        self.kept_file = self.path / "kept.json"
         self.weights = self.path / "weights"
         self.metrics_file = self.path / "metrics.jsonl"
         self.curves_file = self.path / "curves.png"

@@ -3,15 +3,11 @@
 import contextlib
 import dataclasses
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
 import filelock
 
-from t2017.config import Config, DataConfig, flatten
-from t2017.data.corpus import is_named
+from t2017.config import Config, flatten
 from t2017.errors import UserError
-from t2017.files import is_remote
 from t2017.runs.directory import DataFacts, Run
 
 # These leave what has been learnt so far valid. Files are compared by content, not by path.
@@ -86,18 +82,3 @@ def exclusive(run: Run) -> Iterator[None]:
         ) from None
     with lock:
         yield
-
-
-def with_absolute_paths(data: DataConfig) -> DataConfig:
-    """So that the run finds its splits from any working directory."""
-
-    def absolute(name: str) -> str:
-        is_path = name and not is_named(name) and not is_remote(name)
-        return str(Path(name).expanduser().absolute()) if is_path else name
-
-    paths: dict[str, Any] = {
-        split: ",".join(absolute(name.strip()) for name in getattr(data, split).split(","))
-        for split in ("train", "valid", "test")
-    }
-    paths |= {name: absolute(getattr(data, name)) for name in ("vocab", "cache_dir", "tfds_dir")}
-    return dataclasses.replace(data, **paths)

@@ -6,7 +6,7 @@ from typing import Any
 
 from t2017.config import Config
 from t2017.data.cache import TokenCache, cached_tokens, cached_vocabulary, given_vocabulary
-from t2017.data.corpus import Pair, find_corpus
+from t2017.data.corpus import Pair, check_files_exist, find_corpus
 from t2017.data.packing import EncodedPairs, Rows, pack, round_up
 from t2017.data.vocabulary import Vocabulary
 from t2017.errors import UserError
@@ -47,6 +47,7 @@ def prepare_on_all_hosts(config: Config, run: Run) -> TrainingData:
 
 def prepare_data(config: Config, run: Run, vocabulary: Vocabulary | None = None) -> TrainingData:
     data = config.data
+    check_files_exist(data, "test")
     train = find_corpus(data, "train")
     valid = find_corpus(data, "valid")
     valid_pairs = list(valid)

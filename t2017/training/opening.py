@@ -3,13 +3,13 @@
 import dataclasses
 import logging
 from contextlib import ExitStack
+from pathlib import Path
 
 from t2017.config import Config
 from t2017.errors import UserError
 from t2017.runs import resuming
-from t2017.runs.checkpoints import saved_steps
+from t2017.runs.checkpoints import averaged_steps, keep_for_good, saved_steps
 from t2017.runs.directory import Run
-from t2017.runs.weights import weights_file
 from t2017.training.data import TrainingData
 from t2017.training.optimizer import learning_rate
 
@@ -25,14 +25,16 @@ def open_run(run: Run, config: Config, data: TrainingData, resources: ExitStack)
     if start > steps:
         raise UserError(f"{run.name} is at step {start}. Set train.steps to at least that.")
     before = run.description()[0] if start else config
-    stored = dataclasses.replace(config, data=resuming.with_absolute_paths(config.data))
-    run.describe(stored, data.facts, data.vocabulary)
-    if start == steps and (result := run.result()) and result["step"] == steps:
+    if before.train.keep_every != config.train.keep_every:
+        keep_for_good(run, before.train.keep_every)
+    facts = dataclasses.replace(data.facts, working_directory=str(Path.cwd()))
+    run.describe(config, facts, data.vocabulary)
+    result, averaged = run.result(), averaged_steps(saved_steps(run), config.train)
+    if result and result["step"] == start == steps and result["average"]["steps"] == averaged:
         log.info("%s has finished its %d steps. Raise train.steps to go on.", run.name, steps)
         return None
 
     run.result_file.unlink(missing_ok=True)
-    weights_file(run, "average").unlink(missing_ok=True)
     if start:
         log.info("Resuming from step %d.", start)
     if before.train.steps != steps:

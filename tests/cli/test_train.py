@@ -26,9 +26,10 @@ def own_files(corpus, tmp_path):
         (lambda text: b"", ".de is empty"),
         (lambda text: b"\n" * text.count(b"\n"), "no line has text on both sides"),
         (lambda text: text.decode().encode("latin-1"), "not UTF-8"),
+        (lambda text: text.decode().encode("utf-16-le"), "line 1: the text is not UTF-8"),
         (lambda text: text.decode().encode("utf-16"), "line 1: the text is not UTF-8"),
     ],
-    ids=["unequal", "missing", "empty", "blank", "latin-1", "utf-16"],
+    ids=["unequal", "missing", "empty", "blank", "latin-1", "utf-16-le", "utf-16"],
 )
 def test_a_bad_file_is_refused_before_anything_is_written(
     refused, small, own_files, tmp_path, split, spoil, message
@@ -47,6 +48,7 @@ def test_a_bad_file_is_refused_before_anything_is_written(
         ({"data.vocab_size": 37_000}, "data.vocab_size=37000 is too large"),
         ({"data.train": ""}, "data.train is not set"),
         ({"data.max_length": 2}, "Every training pair was dropped"),
+        ({"data.test": "tset"}, "no file tset.en"),
         ({"data.vocab": "nowhere"}, "no file nowhere"),
         ({"model.d_modle": 8}, "Did you mean model.d_model?"),
         ({"mesh.fsdp": 2}, "number of devices"),
@@ -93,6 +95,20 @@ def test_a_finished_run_stays_finished_when_its_data_moves(cli, small, copy_of_u
         *train_argv(copy_of_unbroken, {**small, "data.train": own_files / "train"})
     )
     assert status == 0 and "has finished" in err
+
+
+def test_relative_splits_are_found_from_anywhere(
+    cli, small, copy_of_unbroken, own_files, monkeypatch
+):
+    monkeypatch.chdir(own_files.rename(own_files.with_name("a, b")))
+    assert cli(*train_argv(copy_of_unbroken, {**small, "data.test": "test"}))[0] == 0
+    monkeypatch.chdir(copy_of_unbroken)
+    assert "Translations of 30 lines" in cli("evaluate", ".", "--split=test", "--beam=1")[2]
+
+
+def test_another_average_of_a_finished_run_is_computed(cli, small, copy_of_unbroken):
+    assert cli(*train_argv(copy_of_unbroken, {**small, "train.average": 2}))[0] == 0
+    assert Run(copy_of_unbroken).result()["average"]["steps"] == [20, 24]
 
 
 def test_crlf_a_bom_and_compression_give_the_same_run(cli, small, unbroken, own_files, tmp_path):

@@ -33,7 +33,7 @@ def test_only_lf_ends_a_line_however_the_file_was_saved(tmp_path, name, content)
 
 
 @given(
-    st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\n\r\ufeff"))),
+    st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\n\r\ufeff\0"))),
     st.integers(1, 9),
 )
 def test_lines_do_not_depend_on_how_the_bytes_arrive(lines, size):
@@ -60,7 +60,7 @@ def test_a_broken_archive_is_refused(tmp_path, content):
 
 def test_cleaning_composes_accents_and_empties_blank_lines():
     assert text.clean(" Ma\u0308dchen\u00a0\tam  See\r") == "Mädchen am See"
-    assert text.clean("\u200b \ufeff\u3000\u2060") == ""
+    assert text.clean("\u200b \ufeff\u3000\u2060\u2066\u202a\ufe0f") == ""
 
 
 @pytest.mark.parametrize("name", ["out", "out.gz", "out.bz2", "out.xz"])
@@ -68,6 +68,16 @@ def test_written_lines_read_back(tmp_path, name):
     with text.line_writer(tmp_path / name, []) as write:
         write(LINES)
     assert list(text.read_lines(tmp_path / name)) == LINES
+
+
+def test_a_file_behind_a_descriptor_is_added_to(tmp_path):
+    (tmp_path / "log").write_text("old\n")
+    with (
+        (tmp_path / "log").open("a") as log,
+        text.line_writer(f"/dev/fd/{log.fileno()}", []) as write,
+    ):
+        write(["new"])
+    assert (tmp_path / "log").read_text() == "old\nnew\n"
 
 
 def test_an_interrupted_write_leaves_the_old_file_alone(tmp_path):

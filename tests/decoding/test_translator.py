@@ -1,5 +1,6 @@
 import itertools
 
+import numpy as np
 import pytest
 
 import t2017
@@ -87,3 +88,10 @@ def test_wrong_options_are_refused(translator, options):
 def test_one_string_is_not_taken_for_a_list_of_letters(translator):
     with pytest.raises(t2017.UserError, match="list of lines"):
         translator.translate("A dog sleeps.")
+    with pytest.raises(t2017.UserError, match="must be text, not nan"):
+        translator.translate([float("nan")])
+
+
+def test_numpy_numbers_serve_as_options(translator):
+    options = {"beam": np.int64(4), "alpha": np.float32(0.5), "max_length": np.int64(20)}
+    assert translator.translate(["A dog sleeps."], **options) == ["Ein Hund schläft."]

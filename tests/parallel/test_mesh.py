@@ -31,7 +31,9 @@ def steps():
         "tests.parallel.eight_devices",
         json.dumps(LAYOUTS | compiled_only),
     ]
-    return json.loads(subprocess.check_output(command, cwd=ROOT, env=os.environ | EIGHT))
+    done = subprocess.run(command, cwd=ROOT, env=os.environ | EIGHT, capture_output=True, text=True)
+    assert done.returncode == 0 and "Involuntary" not in done.stderr, done.stderr
+    return json.loads(done.stdout)
 
 
 def test_each_layout_gives_one_devices_losses_with_dropout(steps):

@@ -139,6 +139,11 @@ def test_checkpoint_k_holds_k_updates_and_keep_every_keeps_it(small, tmp_path):
     assert {int(leaf) for leaf in jax.tree.leaves(stored) if leaf.ndim == 0} == {10}
     assert load_model(str(tmp_path)).weights == "average"
 
+    loop.train(
+        load_config("base", small | fields | {"train.keep_every": 0, "train.steps": 17}), tmp_path
+    )
+    assert saved_steps(Run(tmp_path)) == [5, 10, 17]
+
 
 def test_a_diverged_run_saves_nothing_more(small, tmp_path, monkeypatch):
     count = loop._Trainer._count
