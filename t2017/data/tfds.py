@@ -1,9 +1,10 @@
 """Text pairs from TensorFlow Datasets, without TensorFlow."""
 
+import difflib
+import importlib
 import itertools
 import logging
 import os
-import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from t2017.progress import track
 log = logging.getLogger(__name__)
 
 SPLITS = {"train": ["train"], "valid": ["validation", "valid", "dev"], "test": ["test"]}
+GROUPS = ("translate", "text", "text_simplification", "summarization", "question_answering")
 RECORDS_A_READ = 20_000
 
 
@@ -64,16 +66,15 @@ def _prepared_builder(name: str, data: DataConfig) -> Any:
         raise UserError(
             f'tfds:{name} needs the extra tfds. In a clone, run: pip install ".[tfds]"'
         ) from None
+    for group in GROUPS:  # tfds does not know a data set until its group is imported.
+        importlib.import_module(f"tensorflow_datasets.{group}")
     tfds.core.utils.gcs_utils._is_gcs_disabled = True  # It would look there for every data set.
     logging.getLogger("absl").setLevel(logging.ERROR)
     folder = data_dir(data)
     try:
         builder = tfds.builder(name, data_dir=folder)
     except (ValueError, TypeError, AssertionError) as error:
-        hint = re.findall(r"Did you mean.*|(?<=closely match)[\s\S]*", str(error))
-        nearest = " ".join("".join(hint).lstrip(":.").split())
-        cause = _brief(re.sub(r'^Failed to construct .*?}": ', "", str(error)))
-        raise UserError(f"Cannot open tfds:{name}: {cause} {nearest}".strip()) from error
+        raise UserError(f"Cannot open tfds:{name}. {_alternatives(tfds, name, error)}") from error
 
     features = builder.info.features
     texts = [key for key in features if isinstance(features[key], tfds.features.Text)]
@@ -89,6 +90,15 @@ def _prepared_builder(name: str, data: DataConfig) -> Any:
     return tfds.builder(name, data_dir=folder)  # Another process may have done the work.
 
 
+def _alternatives(tfds: Any, name: str, error: Exception) -> str:
+    known, kind = tfds.list_builders(with_community_datasets=False), name.partition("/")[0]
+    if kind in known and (configs := tfds.builder_cls(kind).builder_configs):
+        known = [f"{kind}/{config}" for config in configs]
+    if name in known:
+        return _brief(error)
+    return f"Did you mean {' or '.join(difflib.get_close_matches(name, known, 5, cutoff=0))}?"
+
+
 def _download_and_prepare(tfds: Any, builder: Any, folder: str) -> None:
     from t2017.data.tfds_patches import patched
 
@@ -96,7 +106,7 @@ def _download_and_prepare(tfds: Any, builder: Any, folder: str) -> None:
     if not sys.stderr.isatty():
         tfds.disable_progress_bar()
     try:
-        with patched():
+        with patched(builder):
             builder.download_and_prepare(
                 file_format="array_record",  # The default format needs TensorFlow.
                 download_config=tfds.download.DownloadConfig(try_download_gcs=False),
@@ -120,6 +130,6 @@ def _archive_urls(builder: Any) -> list[str]:
     return sorted({url for part in parts for url in part.get_url(language)})
 
 
-def _brief(error: object) -> str:
+def _brief(error: Exception) -> str:
     first_line = str(error).strip().split("\n")[0] or type(error).__name__
     return first_line[:400].rstrip(".:") + "."

@@ -2,6 +2,9 @@
 
 import contextlib
 import gzip
+import importlib.util
+import inspect
+import io
 import os
 import shutil
 import sys
@@ -19,9 +22,15 @@ SHUFFLE_BYTES = 100_000_000  # Held in memory. Beyond it, tfds shuffles on disk,
 
 _parse_whole_files = wmt._parse_parallel_sentences
 
-# Its extractor and its shuffler still open their files through TensorFlow.
+
+def _open(path: str, mode: str = "r") -> Any:
+    file: Any = epath.Path(path).open(f"{mode[0]}b")
+    return file if "b" in mode else io.TextIOWrapper(file, "utf-8", newline="\n")
+
+
+# Its extractor, its shuffler and some data sets still open their files through TensorFlow.
 _files = SimpleNamespace(
-    GFile=lambda path, mode: epath.Path(path).open(mode),
+    GFile=_open,
     exists=lambda path: epath.Path(path).exists(),
     remove=lambda path: epath.Path(path).unlink(),
 )
@@ -31,9 +40,13 @@ _tensorflow = SimpleNamespace(
 
 
 @contextlib.contextmanager
-def patched() -> Iterator[None]:
+def patched(builder: Any) -> Iterator[None]:
     shuffle._increase_open_files_limit()  # On disk, it writes to 1,000 files at once.
+    its_own = (
+        SimpleNamespace() if importlib.util.find_spec("tensorflow") else inspect.getmodule(builder)
+    )
     with (
+        mock.patch.object(its_own, "tf", _tensorflow, create=True),
         mock.patch.multiple(shuffle, tf=_tensorflow, MAX_MEM_BUFFER_SIZE=SHUFFLE_BYTES),
         mock.patch.object(extractor, "tf", _tensorflow),
         mock.patch.object(extractor._Extractor, "_extract", _extract),

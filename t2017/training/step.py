@@ -58,9 +58,7 @@ class Steps:
             self._update,
             donate_argnums=0,
             out_shardings=(self.shardings, NamedSharding(mesh, PartitionSpec())),
-            compiler_options={"xla_gpu_deterministic_ops": True}
-            if config.train.deterministic
-            else None,
+            compiler_options=_compiler_options(config),
         )
         self.measure = jax.jit(self._measure)
 
@@ -109,6 +107,16 @@ class Steps:
         with logical_axes(self.mesh):
             totals = jax.vmap(total_of_share, spmd_axis_name="data")(*inputs)
         return jax.tree.map(lambda x: x.sum(axis=0), totals)
+
+
+def _compiler_options(config: Config) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    if config.train.deterministic:
+        options["xla_gpu_deterministic_ops"] = True
+    if config.mesh.fsdp > 1 and jax.default_backend() == "cpu":
+        # It would reduce all gradients in one go, and so hold them all unsplit, twice.
+        options["xla_disable_hlo_passes"] = "cpu-all-reduce-combiner"
+    return options
 
 
 def dropout_seeds(seed: Int[Array, ""], step: Int[Array, ""], places: Int[Array, "*rows"]) -> Array:

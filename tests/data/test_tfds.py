@@ -13,6 +13,7 @@ from collections import Counter
 import pytest
 import tensorflow_datasets as tfds
 from tensorflow_datasets.core.download import checksums
+from tensorflow_datasets.core.utils.lazy_imports_utils import tensorflow as tf
 from tensorflow_datasets.translate import wmt
 
 from t2017.config import DataConfig
@@ -20,7 +21,7 @@ from t2017.data import tfds_patches
 from t2017.data.corpus import find_corpus
 from t2017.errors import UserError
 from t2017.presets import load_config
-from tests.support import DATA, SMALL, needs_data, train_argv
+from tests.support import DATA, SMALL, needs_data, run_t2017, train_argv
 
 TRAINING = {
     "training-parallel-europarl-v7.tgz": "training/europarl-v7.{xx}-en.{side}",
@@ -131,6 +132,11 @@ def test_a_failed_download_says_how_to_use_archives_on_disk(wmt14, server, tmp_p
     assert len(read(data, "train")) == len(pairs)
 
 
+def test_a_new_process_knows_the_data_set_and_refuses_a_language_before_downloading():
+    done = run_t2017("prepare", "--config=base", "--config.data.target=fr", text=True)
+    assert done.returncode == 2 and "has the text fields de, en" in done.stderr
+
+
 def test_prepare_train_and_evaluate(cli, wmt14, tmp_path):
     wmt14("de")
     argv = train_argv(tmp_path / "run", {**SMALL, "train.steps": 2})
@@ -171,6 +177,8 @@ class ToyQuestions(tfds.core.GeneratorBasedBuilder):
         return {"train": self._generate_examples()}
 
     def _generate_examples(self):
+        with tf.io.gfile.GFile(__file__) as file:  # As several of tfds's own builders read.
+            assert file.readline().startswith('"""The real')
         yield from enumerate({"question": f"Is it\n{i}?", "answer": f"{i}."} for i in range(10))
 
 
