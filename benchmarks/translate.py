@@ -3,7 +3,7 @@
     python -m benchmarks.translate RUN --source FILE --reference FILE
 
 Both go from text to text with a loaded model, and count the tokens of their own output.
-`generate` is tried at several batch sizes, and its best counts.
+`generate` is tried at several batch sizes, and t2017 as many times. Each one's best counts.
 """
 
 import argparse
@@ -64,7 +64,7 @@ def main() -> None:
             print(f"beam {beam}, {precision}")
             ours = functools.partial(t2017.load(args.model, precision).translate, lines, beam)
             ours()  # Compiles.
-            speed = measure("t2017, loaded", ours)
+            speed = max(measure("t2017, loaded", ours) for _ in args.peer_batches)
             measure(
                 "t2017, whole command, second start", functools.partial(command, beam, precision)
             )
