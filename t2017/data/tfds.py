@@ -69,7 +69,7 @@ def _prepared_builder(name: str, data: DataConfig) -> Any:
     for group in GROUPS:  # tfds does not know a data set until its group is imported.
         importlib.import_module(f"tensorflow_datasets.{group}")
     tfds.core.utils.gcs_utils._is_gcs_disabled = True  # It would look there for every data set.
-    logging.getLogger("absl").setLevel(logging.ERROR)
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
     folder = data_dir(data)
     try:
         builder = tfds.builder(name, data_dir=folder)

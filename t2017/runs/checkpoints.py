@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,8 +17,8 @@ from t2017.errors import TrainingError, UserError
 from t2017.model.transformer import Params
 from t2017.runs.directory import Run, write_json
 
-# Orbax warns about its own routine, such as clearing away a half-written checkpoint.
-logging.getLogger("absl").setLevel(logging.ERROR)
+# Orbax warns about its own routine, and logs tracebacks of the errors that are raised below.
+logging.getLogger("absl").setLevel(logging.CRITICAL)
 
 
 def averaged_steps(steps: Iterable[int], train: TrainConfig) -> list[int]:
@@ -86,8 +87,9 @@ class Checkpoints:
         try:
             action(*args, **kwargs)
         except Exception as error:
+            cause = re.sub(r'[^:]*"/[^"]*":', "", str(error))[:300]  # Less the paths of its parts.
             raise TrainingError(
-                f"Could not save a checkpoint in {self._run.checkpoints}: {str(error)[:300]}. "
+                f"Could not save a checkpoint in {self._run.checkpoints}: {cause}. "
                 "Once that is mended, the same command resumes from the last complete one."
             ) from error
 
