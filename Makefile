@@ -12,7 +12,7 @@ quickstart: $(VENV)/.has-all
 	$(BIN)/t2017 quickstart
 
 test: $(VENV)/.has-all $(VENV)/.has-dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(VENV)/.has-all $(VENV)/.has-dev
 	$(BIN)/ruff check .

@@ -2,7 +2,7 @@
 # A Slurm job that saves and requeues itself before its time limit, and resumes after pre-emption.
 # Give your cluster's own options to sbatch, and t2017's after the script:
 #
-#   sbatch --nodes=4 --gpus-per-node=8 --time=4:00:00 launch/slurm.sh train --config big --workdir runs/big
+#   sbatch --nodes=4 --gpus-per-node=8 --cpus-per-task=32 --time=4:00:00 launch/slurm.sh train --config big --workdir runs/big
 #
 # T2017 names the program, if it is not on the PATH.
 #

@@ -50,7 +50,7 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config
     with _config_file(name) as defined:
         values = ConfigDict(defined.get("get_config", _undefined)()).to_dict()
     for dotted, value in (overrides or {}).items():
-        assign(values, dotted, _parse(dotted, value) if isinstance(value, str) else value)
+        assign(values, dotted, parse_value(dotted, value))
     return Config.from_dict(values)
 
 
@@ -86,9 +86,11 @@ def _undefined() -> None:
     raise UserError("a config file must define get_config(), which returns a ConfigDict.")
 
 
-def _parse(name: str, text: str) -> Any:
+def parse_value(name: str, text: Any) -> Any:
     """A flag's text as the field's type. Text that is not one is left for `check` to refuse."""
     kind: Any = find_field(name).type
+    if not isinstance(text, str):
+        return text
     try:
         return BOOLEANS.get(text.lower(), text) if kind is bool else kind(text)
     except ValueError:

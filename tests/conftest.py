@@ -19,7 +19,11 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    os.environ["T2017_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+    """The workers of one run share it, so that each program is compiled once."""
+    root = tmp_path_factory.getbasetemp()
+    os.environ["T2017_CACHE_DIR"] = str(
+        (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "cache"
+    )
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from t2017.cli import evaluate, plan, prepare, quickstart, sweep, train, translate
 from t2017.cli.options import split_overrides
-from t2017.errors import TrainingError, UserError
+from t2017.errors import PATH_ERRORS, TrainingError, UserError, about_path
 
 COMMANDS = (quickstart, prepare, plan, train, sweep, translate, evaluate)
 
@@ -67,12 +67,15 @@ def main(argv: Sequence[str] | None = None) -> None:
     except BrokenPipeError:  # The reader has gone, as `head` does. Python must not flush at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
-    except (PermissionError, FileExistsError, IsADirectoryError, NotADirectoryError) as error:
-        _fail(f"Cannot use {error.filename}: {error.strerror}. Give another path.", 2)
+    except PATH_ERRORS as error:
+        _fail(about_path(error), 2)
     except OSError as error:
         _fail(error, 1)
 
 
 def _fail(message: object, status: int) -> NoReturn:
-    print(f"t2017: {message}", file=sys.stderr)
+    print(f"t2017: {message}", file=sys.stderr, flush=True)
+    jax = sys.modules.get("jax")
+    if status == 1 and jax and jax.distributed.is_initialized():
+        os._exit(status)  # An orderly exit would wait for hosts that are waiting for this one.
     sys.exit(status)

@@ -2,6 +2,8 @@
 
 import argparse
 import math
+import os
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -66,9 +68,14 @@ def add_hosts(parser: argparse.ArgumentParser) -> None:
 
 
 def join_hosts(args: argparse.Namespace) -> None:
+    import jax
+
     from t2017.parallel.hosts import join
 
     join(args.coordinator, args.processes, args.process_id, args.tpu_pod, args.peer_timeout)
+    if jax.distributed.is_initialized():  # The collectives library prints to standard output.
+        sys.stdout = os.fdopen(os.dup(1), "w", buffering=1)
+        os.dup2(2, 1)
 
 
 def add_model_and_search(parser: argparse.ArgumentParser) -> None:

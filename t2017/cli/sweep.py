@@ -28,6 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     axes = (axis.partition("=") for axis in args.grid)
     grid = {field: values.split(",") for field, _, values in axes}
+    if len(grid) < len(args.grid):
+        raise UserError("--grid names a field twice. Give all its values in one, with commas.")
     trials = list_trials(args.config, args.overrides, args.base, grid, args.seeds)
     if args.list:
         print("\n".join(f"{index}\t{trial.folder}" for index, trial in enumerate(trials)))

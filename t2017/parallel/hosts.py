@@ -15,7 +15,7 @@ import numpy as np
 from jax._src.distributed import global_state
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from t2017.errors import UserError
+from t2017.errors import PATH_ERRORS, UserError, about_path
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -90,6 +90,8 @@ def gather(action: Callable[[], T]) -> list[T]:
         message: dict[str, Any] = {"result": action()}
     except UserError as error:
         message = {"error": str(error)}
+    except PATH_ERRORS as error:
+        message = {"error": str(about_path(error))}
     # Through the coordinator, not the devices: their collectives give up long before this.
     client: Any = global_state.client
     exchange = f"t2017/{next(_exchanges)}"

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import re
+import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -41,6 +42,19 @@ class _Retention:
         return [step in needed or (every > 0 and step % every == 0) for step in steps]
 
 
+class _Manager(ocp.CheckpointManager):
+    """Notes a failed save at once. Orbax would first wait for hosts that wait for this one."""
+
+    failure: Exception | None = None
+
+    def _wait_for_checkpointers(self) -> None:
+        try:
+            super()._wait_for_checkpointers()
+        except Exception as error:
+            self.failure = error
+            raise
+
+
 class Checkpoints:
     """Saves in the background. A checkpoint gets its name only once it is complete."""
 
@@ -49,7 +63,7 @@ class Checkpoints:
         options = ocp.CheckpointManagerOptions(
             preservation_policy=_Retention(train, _kept(run)), cleanup_tmp_directories=True
         )
-        self._manager = ocp.CheckpointManager(run.checkpoints, options=options)
+        self._manager = _Manager(run.checkpoints, options=options)
 
     def save(self, step: int, params: Params, optimizer: Any, progress: dict[str, Any]) -> None:
         items = ocp.args.Composite(
@@ -57,7 +71,9 @@ class Checkpoints:
             optimizer=ocp.args.StandardSave(optimizer),
             progress=ocp.args.JsonSave(progress),
         )
-        self._loudly(self._manager.save, step, args=items, force=True)
+        self.wait()
+        self._noting(self._manager.save, step, args=items, force=True)
+        self.check()
 
     def restore(self, step: int, params: Params, optimizer: Any) -> tuple[Params, Any, Any]:
         """Read into the shapes and shardings given, whatever mesh wrote the checkpoint."""
@@ -74,24 +90,34 @@ class Checkpoints:
 
     def check(self) -> None:
         """Raise if a background save has failed."""
-        self._loudly(self._manager.check_for_errors)
-
-    def wait(self) -> None:
-        self._loudly(self._manager.wait_until_finished)
-        self.check()
-
-    def close(self) -> None:
-        self._loudly(self._manager.close)
-
-    def _loudly(self, action: Any, *args: Any, **kwargs: Any) -> None:
-        try:
-            action(*args, **kwargs)
-        except Exception as error:
+        # Not Orbax's check_for_errors: that hides the error from the thread that would otherwise
+        # go on to delete older checkpoints.
+        if error := self._manager.failure:
             cause = re.sub(r'[^:]*"/[^"]*":', "", str(error))[:300]  # Less the paths of its parts.
             raise TrainingError(
                 f"Could not save a checkpoint in {self._run.checkpoints}: {cause}. "
                 "Once that is mended, the same command resumes from the last complete one."
             ) from error
+
+    def wait(self) -> None:
+        waiter = threading.Thread(
+            target=self._noting, args=[self._manager.wait_until_finished], daemon=True
+        )
+        waiter.start()
+        while waiter.is_alive() and not (self._manager.failure and jax.process_count() > 1):
+            waiter.join(0.1)
+        self.check()
+
+    def close(self) -> None:
+        if not self._manager.failure:
+            self.wait()
+            self._manager.close()
+
+    def _noting(self, action: Any, *args: Any, **kwargs: Any) -> None:
+        try:
+            action(*args, **kwargs)
+        except Exception as error:
+            self._manager.failure = self._manager.failure or error
 
 
 def keep_for_good(run: Run, every: int) -> None:

@@ -10,9 +10,10 @@ from t2017.config import Config, flatten
 from t2017.errors import UserError
 from t2017.runs.directory import DataFacts, Run
 
+PATHS = ("data.train", "data.valid", "data.test", "data.vocab", "data.cache_dir", "data.tfds_dir")
 # These leave what has been learnt so far valid. Files are compared by content, not by path.
 MAY_CHANGE = (
-    *("data.train", "data.valid", "data.test", "data.vocab", "data.cache_dir", "data.tfds_dir"),
+    *PATHS,
     *("train.steps", "train.micro_tokens", "train.precision", "train.average"),
     *("train.remat", "train.deterministic"),
     *("train.log_every", "train.eval_every", "train.checkpoint_every", "train.keep_every"),

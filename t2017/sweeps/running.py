@@ -14,9 +14,10 @@ from t2017.errors import Diverged, UserError
 from t2017.evaluation.evaluate import score_translations
 from t2017.model.shapes import count_parameters
 from t2017.parallel import hosts
+from t2017.parallel.mesh import mesh_shape
 from t2017.runs.directory import Run, write_json
 from t2017.runs.loading import load_model
-from t2017.runs.resuming import check_config
+from t2017.runs.resuming import check_config, check_data
 from t2017.sweeps.trials import Trial
 from t2017.training.loop import train
 from t2017.training.metrics import read_metrics
@@ -40,9 +41,13 @@ def run_trials(trials: Sequence[Trial], workdir: str) -> list[str]:
     """Finish every trial that can be finished. Gives the names of those that diverged."""
     for trial in trials:
         check_config(run_of(trial, workdir), trial.config)
+        mesh_shape(trial.config, jax.device_count())
     failed = []
     for number, trial in enumerate(trials, 1):
-        log.info("Run %d of %d: %s", number, len(trials), trial.folder)
+        done = hosts.on_leader(functools.partial(_is_done, trial, workdir))
+        log.info("Run %d of %d: %s%s", number, len(trials), trial.folder, " is done." * done)
+        if done:
+            continue
         if not (valid := list(find_corpus(trial.config.data, "valid"))):
             raise UserError("A sweep compares runs on the validation set. Set data.valid.")
         run = run_of(trial, workdir)
@@ -52,19 +57,25 @@ def run_trials(trials: Sequence[Trial], workdir: str) -> list[str]:
             log.warning("%s", error)
             failed.append(trial.folder)
             continue
-        if not hosts.on_leader(functools.partial(scores_of, trial, workdir)):
-            _score(trial, run, valid)
+        _score(trial, run, valid)
         jax.clear_caches()  # Or every run's programs would stay in memory.
     return failed
 
 
+def _is_done(trial: Trial, workdir: str) -> bool:
+    digests = {x: find_corpus(trial.config.data, x).digest for x in ("train", "valid")}
+    check_data(run_of(trial, workdir), **digests)
+    return scores_of(trial, workdir) is not None
+
+
 def _score(trial: Trial, run: Run, valid: list[tuple[str, str]]) -> None:
     """As in the paper's table 3: the last checkpoint, not averaged, with beam search."""
-    trained = load_model(f"{run.name}@{trial.config.train.steps}")
+    steps, last = trial.config.train.steps, [{}, *read_metrics(run)][-1]
+    trained = load_model(f"{run.name}@{steps}")
     sources, references = zip(*valid, strict=True)
     translations = hosts.share(Translator(trained).translate, sources)
-    scores = {
-        "perplexity": read_metrics(run)[-1]["valid_perplexity"],
+    scores = {  # A run cut short where it was stopped has no perplexity for that step.
+        "perplexity": last.get("valid_perplexity") if last.get("step") == steps else None,
         **score_translations(translations, references, trial.config.data.target).to_json(),
         "parameters": count_parameters(trained.params),
         "settings": _settings(trial),

@@ -47,7 +47,7 @@ def _row(runs: list[dict[str, Any]], with_paper: bool) -> dict[str, Any]:
     done = [run for run in runs if "bleu" in run]
 
     def mean(key: str, unit: float = 1) -> str:
-        values = [run[key] / unit for run in done]
+        values = [run[key] / unit for run in done if run[key] is not None]
         spread = f" ± {statistics.stdev(values):.2f}" if len(set(values)) > 1 else ""
         return f"{statistics.mean(values):.2f}{spread}" if values else MISSING
 

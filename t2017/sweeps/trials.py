@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from t2017.config import Config
 from t2017.errors import UserError
-from t2017.presets import Variant, load_config, load_variants
+from t2017.presets import Variant, load_config, load_variants, parse_value
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,13 @@ def list_trials(
     variants = load_variants(sweep, load_config(base, overrides))
     if not (variants or grid or seeds):
         raise UserError(f"{sweep} defines no get_sweep(), so give --grid or --seeds.")
+    grid = {field: [parse_value(field, x) for x in values] for field, values in grid.items()}
     points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
     trials = []
     for variant, point in itertools.product(variants or [Variant("", {})], points):
         names = [variant.name, *(f"{field}={value}" for field, value in point.items())]
+        if twice := point.keys() & {*variant.overrides, *(["seed"] if seeds else [])}:
+            raise UserError(f"The sweep already varies {min(twice)}. Take it out of --grid.")
         fields = {**variant.overrides, **point}
         combined = Variant(",".join(filter(None, names)) or "base", fields, variant.paper)
         for seed in [{"seed": seed} for seed in seeds] or [{}]:

@@ -33,7 +33,7 @@ from t2017.runtime import (
 from t2017.training.data import TrainingData, prepare_on_all_hosts
 from t2017.training.display import Display
 from t2017.training.metrics import Metrics, Tally, samples
-from t2017.training.opening import open_run
+from t2017.training.opening import open_run, require_one_config
 from t2017.training.selection import Selection
 from t2017.training.signals import Stopped, StopRequest
 from t2017.training.step import Outcome, State, Steps
@@ -47,6 +47,7 @@ def train(config: Config, workdir: str | os.PathLike[str]) -> None:
     keep_compiled_programs()
     keep_freed_memory()
     run = Run(workdir)
+    require_one_config(config)
     hosts.on_leader(lambda: check_config(run, config))
     mesh = make_mesh(config)
     data = prepare_on_all_hosts(config, run)
@@ -104,6 +105,7 @@ class _Trainer:
         if self.metrics:
             self.metrics.draw()
         self.selection.finish(self.steps, self.data)
+        self.stop.heed_late_signal()
 
     def _update_to_the_end(self) -> None:
         train, seed = self.config.train, self.config.seed

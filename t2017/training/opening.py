@@ -5,8 +5,9 @@ import logging
 from contextlib import ExitStack
 from pathlib import Path
 
-from t2017.config import Config
+from t2017.config import Config, flatten
 from t2017.errors import UserError
+from t2017.parallel import hosts
 from t2017.runs import resuming
 from t2017.runs.checkpoints import averaged_steps, keep_for_good, saved_steps
 from t2017.runs.directory import Run
@@ -14,6 +15,14 @@ from t2017.training.data import TrainingData
 from t2017.training.optimizer import learning_rate
 
 log = logging.getLogger(__name__)
+
+
+def require_one_config(config: Config) -> None:
+    """Only the paths may differ between hosts. What they lead to is compared by content."""
+    first, *others = hosts.gather(lambda: dict(flatten(dataclasses.asdict(config))))
+    for name in first.keys() - set(resuming.PATHS):
+        if any(other[name] != first[name] for other in others):
+            raise UserError(f"The hosts differ in {name}. Give them all the same config.")
 
 
 def open_run(run: Run, config: Config, data: TrainingData, resources: ExitStack) -> int | None:

@@ -14,6 +14,7 @@ from t2017.model.shapes import count_parameters
 from t2017.model.transformer import Transformer
 from t2017.parallel.layout import activation_bytes, gathered_bytes, lay_out, rows_that_fit
 from t2017.parallel.mesh import AXES, mesh_shape
+from t2017.runtime import device_memory
 from t2017.training.step import state_shapes
 
 
@@ -31,6 +32,7 @@ class Plan:
     flops_in_all: int
     memory: dict[str, int]
     traffic: dict[str, int]
+    fits: bool
 
     def __str__(self) -> str:
         def sizes(parts: dict[str, int]) -> str:
@@ -51,6 +53,10 @@ class Plan:
             lines["idle"] = (
                 f"{1 - self.rows / places:.0%} of the rows would be filler. Raise mesh.tensor or "
                 "train.batch_tokens, or use fewer devices."
+            )
+        if not self.fits:
+            lines["too large"] = (
+                "This does not fit. Raise mesh.fsdp or mesh.tensor, or set train.remat."
             )
         return "\n".join(f"{name:<18}{text}" for name, text in lines.items())
 
@@ -89,6 +95,7 @@ def make_plan(config: Config, devices: int | None = None, device_bytes: int | No
     return Plan(
         *(parameters, dict(mesh.shape), length, rows, micro_batches, device_rows),
         *(flops, flops * config.train.steps, memory, traffic),
+        fits=sum(memory.values()) <= (device_bytes or device_memory()),
     )
 
 

@@ -38,6 +38,11 @@ class StopRequest:
         previous, self._vote = self._vote, hosts.largest(self._signal_number, self._mesh)
         return int(previous)
 
+    def heed_late_signal(self) -> None:
+        """One that came after the last update must still stop whatever was to follow the run."""
+        if signal_number := max(hosts.gather(lambda: self._signal_number)):
+            raise Stopped(signal_number)
+
     def _note(self, signal_number: int, frame: Any) -> None:
         self._signal_number = signal_number
         signal.signal(signal.SIGINT, signal.SIG_DFL)

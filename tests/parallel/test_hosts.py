@@ -33,7 +33,7 @@ main()
 def start():
     started = []
 
-    def start(*argvs, timeout=60):
+    def start(*argvs, timeout=60, last_runs=""):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             address = f"127.0.0.1:{probe.getsockname()[1]}"
         flags = [
@@ -43,7 +43,14 @@ def start():
         ]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         for i, argv in enumerate(argvs):
-            command = [sys.executable, "-c", SPY, *argv, *flags, f"--process-id={i}"]
+            command = [
+                sys.executable,
+                "-c",
+                last_runs * (i > 0) + SPY,
+                *argv,
+                *flags,
+                f"--process-id={i}",
+            ]
             started.append(
                 subprocess.Popen(command, env=os.environ | {"JAX_PLATFORMS": "cpu"}, **pipes)
             )
@@ -94,15 +101,28 @@ def test_a_dead_peer_ends_the_job(start, small, tmp_path, victim):
 
 
 @pytest.mark.parametrize(
-    ("prefix", "message"), [("nowhere", "There is no file"), ("test", "different text")]
+    ("field", "value", "message"),
+    [
+        ("data.train", "{}/nowhere", "There is no file"),
+        ("data.train", "{}/test", "different text"),
+        ("data.cache_dir", "{}/test.en/cache", "Not a directory"),
+        ("seed", "5", "differ in seed"),
+    ],
 )
-def test_one_hosts_bad_data_is_everyones_message(start, small, corpus, tmp_path, prefix, message):
-    argvs = (
-        train_argv(tmp_path, small),
-        train_argv(tmp_path, {**small, "data.train": corpus / prefix}),
-    )
+def test_one_hosts_mistake_is_everyones_message(
+    start, small, corpus, tmp_path, field, value, message
+):
+    argvs = (train_argv(tmp_path, small | x) for x in ({}, {field: value.format(corpus)}))
     statuses, _, logs = finish(start(*argvs))
     assert statuses == [2, 2] and all(message in log for log in logs)
+
+
+def test_a_failed_save_on_one_host_ends_the_job(start, small, tmp_path):
+    full_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))"
+    argv = train_argv(tmp_path, {**small, "mesh.fsdp": 2})
+    statuses, _, logs = finish(start(argv, argv, timeout=8, last_runs=full_disk))
+    assert statuses[0] != 0 and statuses[1] == 1 and "Could not save" in logs[1]
+    assert saved_steps(Run(tmp_path)) == []
 
 
 def test_half_of_the_flags_are_refused(refused, small, tmp_path):

@@ -52,6 +52,8 @@ def test_a_file_lists_overrides_and_a_grid_multiplies_them(tmp_path):
     assert trials[-1].folder == "model.heads=8,model.dropout=0.3,seed=2"
     with pytest.raises(UserError, match="two runs named"):
         list_trials(str(file), {}, seeds=[1, 1])
+    with pytest.raises(UserError, match=r"already varies model\.heads"):
+        list_trials(str(file), {}, grid={"model.heads": ["1"]})
     with pytest.raises(UserError, match=r"Did you mean model\.dropout"):
         list_trials("tiny", {}, grid={"model.dropuot": ["0"]})
 

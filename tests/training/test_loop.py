@@ -124,6 +124,13 @@ def test_a_longer_linear_decay_is_explained_and_each_start_is_recorded(cli, smal
         assert second["git_commit"].removesuffix("-dirty") == head
 
 
+def test_a_signal_after_the_last_update_is_not_lost(small, copy_of_unbroken, monkeypatch):
+    monkeypatch.setattr(loop.Metrics, "draw", lambda _: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(Stopped):
+        loop.train(load_config("base", {**small, "train.steps": 25}), copy_of_unbroken)
+    assert Run(copy_of_unbroken).result()["step"] == 25
+
+
 def test_more_steps_continue_a_finished_run(small, unbroken, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for steps in (12, 24):

@@ -34,3 +34,4 @@ def test_less_memory_means_more_micro_batches_that_fit():
     roomy, tight = (make_plan(load_config("big"), 8, gib << 30) for gib in (80, 8))
     assert tight.micro_batches > roomy.micro_batches == 1
     assert sum(tight.memory.values()) < 8 << 30
+    assert tight.fits and "does not fit" in str(make_plan(load_config("big"), 8, 2 << 30))
