@@ -113,9 +113,13 @@ def _compiler_options(config: Config) -> dict[str, Any]:
     options: dict[str, Any] = {}
     if config.train.deterministic:
         options["xla_gpu_deterministic_ops"] = True
-    if config.mesh.fsdp > 1 and jax.default_backend() == "cpu":
-        # It would reduce all gradients in one go, and so hold them all unsplit, twice.
-        options["xla_disable_hlo_passes"] = "cpu-all-reduce-combiner"
+    passes = []
+    if config.mesh.fsdp > 1:  # It reduces all gradients at once, so holds them unsplit, twice.
+        passes.append("cpu-all-reduce-combiner")
+    if config.train.remat and jax.__version_info__ < (0, 11):  # There it undoes the recomputation.
+        passes.append("cse_barrier_expander")
+    if passes and jax.default_backend() == "cpu":
+        options["xla_disable_hlo_passes"] = ",".join(passes)
     return options
 
 
