@@ -6,24 +6,27 @@ BIN := $(VENV)/bin
 PYTHON ?= $(shell for p in python3.13 python3.12 python3.11 python3; do \
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 
-.PHONY: quickstart test lint bench-install
+.PHONY: quickstart test test-peers lint
 
-quickstart: $(VENV)/.has-all
+quickstart: $(VENV)/.has-base
 	$(BIN)/t2017 quickstart
 
-test: $(VENV)/.has-all $(VENV)/.has-dev
+test: $(VENV)/.has-dev
 	$(BIN)/pytest -n 2 --dist loadfile
 
-lint: $(VENV)/.has-all $(VENV)/.has-dev
+lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench-install: $(VENV)/.has-bench
+# PyTorch and Transformers get an environment of their own, which the benchmarks use too.
+test-peers:
+	$(MAKE) VENV=$(VENV)-peers $(VENV)-peers/.has-peers
+	$(VENV)-peers/bin/pytest tests/peers
 
 $(VENV)/.has-%: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$*]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.$(filter-out [base],[$*])'
 	touch $@
 
 $(BIN)/pip:

@@ -16,7 +16,7 @@ __all__ = ["UserError", "load"]
 
 
 def load(model: str | os.PathLike[str], precision: str = "float32") -> "Translator":
-    """Load a run directory. `RUN@best`, `RUN@average` and `RUN@12000` pick its weights."""
+    """Load a run, an export, or a Hugging Face folder or hub name. `RUN@best` picks weights."""
     # Imported late, so that `t2017 --help` does not wait for JAX.
     from t2017.decoding.translator import Translator
     from t2017.runs.loading import load_model

@@ -26,9 +26,15 @@ def setting(
 
 @dataclass(frozen=True)
 class DataConfig:
-    source: str = setting("en", "Language code of the source side.")
-    target: str = setting("de", "Language code of the target side.")
-    train: str = setting("", "Training text: a file prefix, `multi30k` or `tfds:NAME`, or several.")
+    source: str = setting("en", "Language code of the source side, or its column in a table.")
+    target: str = setting("de", "The same for the target side.")
+    task: str = setting(
+        "translation",
+        "A prompt is never split, and its answer may be long.",
+        choices=("translation", "prompt"),
+    )
+    prefix: str = setting("", "Text put before every source, in training and afterwards.")
+    train: str = setting("", "Training text: a file prefix, a CSV file, `multi30k` or `tfds:NAME`.")
     valid: str = setting("", "Validation text. If empty, a named corpus supplies its own.")
     test: str = setting("", "Test text, likewise. Training never opens it.")
     vocab_size: int = setting(37_000, "Pieces in the joint BPE vocabulary.", 260, 1_000_000)
@@ -48,12 +54,28 @@ class ModelConfig:
     encoder_layers: int = setting(6, "Layers in the encoder.", low=1)
     decoder_layers: int = setting(6, "Layers in the decoder.", low=1)
     dropout: float = setting(0.1, "Dropout on the embeddings and sub-layer outputs.", high=0.99)
-    positions: str = setting("sinusoidal", "Position encoding.", choices=("sinusoidal", "learned"))
+    positions: str = setting(
+        "sinusoidal", "Position encoding.", choices=("sinusoidal", "learned", "relative", "rotary")
+    )
     max_positions: int = setting(512, "Rows in the table of learned positions.", low=1)
     pre_norm: bool = setting(False, "Normalise before each sub-layer and after each stack.")
-    norm_eps: float = setting(1e-5, "Added to the variance in layer normalisation.", low=1e-30)
+    norm_eps: float = setting(1e-5, "Added to the variance in normalisation.", low=1e-30)
+    norm: str = setting("layer", "`rms` neither centres nor adds a bias.", choices=("layer", "rms"))
+    activation: str = setting(
+        "relu", "Of the feed-forward networks.", choices=("relu", "gelu", "gelu_tanh", "silu")
+    )
+    gated: bool = setting(False, "Multiply the activation by a second projection (GEGLU, SwiGLU).")
+    biases: bool = setting(True, "Add a bias after each projection.")
+    kv_heads: int = setting(0, "Key and value heads, each shared by a group. 0 is `heads`.")
+    tied_output: bool = setting(True, "Project the output with the embedding matrix.")
+    output_bias: bool = setting(False, "Add a learned bias to the logits.")
+    relative_buckets: int = setting(32, "Bands of distances, with relative positions.", low=4)
+    relative_distance: int = setting(
+        128, "Where the last of those bands begins.", low=2, high=MAX_LENGTH
+    )
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "kv_heads", self.kv_heads or self.heads)
         for name in ("d_k", "d_v"):
             if getattr(self, name) == 0:
                 if self.d_model % self.heads:
@@ -62,6 +84,12 @@ class ModelConfig:
                         "Change one of them, or set model.d_k and model.d_v."
                     )
                 object.__setattr__(self, name, self.d_model // self.heads)
+        if self.heads % self.kv_heads:
+            raise UserError(f"model.kv_heads={self.kv_heads} must divide model.heads={self.heads}.")
+        if self.positions == "rotary" and self.d_k % 2:
+            raise UserError(f"Rotary positions turn pairs, so model.d_k={self.d_k} must be even.")
+        if self.relative_distance <= self.relative_buckets // 2:
+            raise UserError("model.relative_distance must be over half of model.relative_buckets.")
 
     @property
     def longest_sentence(self) -> int:
@@ -93,6 +121,7 @@ class TrainConfig:
     precision: str = setting(
         "auto", "Of matrix products. `auto` follows the hardware.", choices=("auto", *PRECISIONS)
     )
+    freeze: str = setting("", "Parts that do not train, such as `embedding,encoder`.")
     remat: bool = setting(False, "Recompute each layer in the backward pass, to save memory.")
     deterministic: bool = setting(False, "On GPUs, use only kernels that repeat bit for bit.")
     log_every: int = setting(100, "Updates between rows of `metrics.jsonl`.", low=1)
@@ -119,6 +148,7 @@ class MeshConfig:
 @dataclass(frozen=True)
 class Config:
     seed: int = setting(0, "Seeds the weights, the order of batches and dropout.", high=2**31 - 1)
+    init_from: str = setting("", "A MODEL to start from, with its architecture and vocabulary.")
     data: DataConfig = DataConfig()
     model: ModelConfig = ModelConfig()
     optimizer: OptimizerConfig = OptimizerConfig()
@@ -164,6 +194,11 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield from flatten(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value
+
+
+def set_by_init(name: str) -> bool:
+    """Whether the field comes from the model of `init_from`, where there is one."""
+    return name == "data.vocab_size" or (name.startswith("model.") and name != "model.dropout")
 
 
 def assign(values: dict[str, Any], name: str, value: Any) -> None:

@@ -1,5 +1,8 @@
 """The failures that a user can act on. The command line prints them without a traceback."""
 
+import contextlib
+from collections.abc import Iterator
+
 
 class UserError(ValueError):
     """A mistake in the input or the settings. The message names the cause and the remedy."""
@@ -19,3 +22,18 @@ class TrainingError(RuntimeError):
 
 class Diverged(TrainingError):
     """The loss or the weights are no longer finite."""
+
+
+class ExportError(RuntimeError):
+    """An export does not compute what its model does."""
+
+
+@contextlib.contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Around the import of an optional library."""
+    try:
+        yield
+    except ImportError:
+        raise UserError(
+            f'{purpose} needs the extra {extra}. In a clone, run: pip install ".[{extra}]"'
+        ) from None

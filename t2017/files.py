@@ -35,6 +35,10 @@ def cache_root(configured: str = "") -> Path:
     return Path(chosen).expanduser()
 
 
+def partial_name(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{os.getpid()}.partial")
+
+
 @contextlib.contextmanager
 def replacing(path: AnyPath) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block has ended without an error."""
@@ -51,7 +55,7 @@ def replacing(path: AnyPath) -> Iterator[BinaryIO]:
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = partial_name(path)
     try:
         with partial.open("wb") as file:
             if path.exists():

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from t2017.config import Config, assign, find_field
+from t2017.config import Config, assign, find_field, set_by_init
 from t2017.errors import UserError
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def defaults() -> "ConfigDict":
     from ml_collections import ConfigDict
 
     values = dataclasses.asdict(Config())
-    values["model"].update(d_k=0, d_v=0)  # So that they follow a change of d_model or heads.
+    values["model"].update(d_k=0, d_v=0, kv_heads=0)  # So that they follow d_model and heads.
     return ConfigDict(values).lock()
 
 
@@ -51,7 +51,10 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config
         values = ConfigDict(defined.get("get_config", _undefined)()).to_dict()
     for dotted, value in (overrides or {}).items():
         assign(values, dotted, parse_value(dotted, value))
-    return Config.from_dict(values)
+    config = Config.from_dict(values)
+    if config.init_from and (fixed := [name for name in overrides or () if set_by_init(name)]):
+        raise UserError(f"init_from decides {fixed[0]}. Leave that field out.")
+    return config
 
 
 def load_variants(name: str, config: Config) -> list[Variant]:

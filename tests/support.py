@@ -36,6 +36,24 @@ SMALL = {
 }
 
 
+# Architectures beyond the paper's, as fields of ModelConfig.
+T5_LIKE = {"positions": "relative", "relative_buckets": 8, "relative_distance": 10, "norm": "rms"}
+T5_LIKE |= {"pre_norm": True, "biases": False, "gated": True, "activation": "gelu_tanh"}
+T5_LIKE |= {"tied_output": False, "d_k": 6, "d_v": 6}
+MODERN = {"positions": "rotary", "kv_heads": 2, "activation": "silu", "output_bias": True}
+
+
+def random_model(vocabulary, **fields):
+    """A `TrainedModel` with random weights."""
+    from t2017.config import Config, ModelConfig
+    from t2017.trained import TrainedModel, build_transformer
+
+    sizes = {"d_model": 16, "d_ff": 24, "heads": 4, "encoder_layers": 2, "decoder_layers": 2}
+    config = Config(model=ModelConfig(**sizes | fields))
+    params = random_params(build_transformer(config, vocabulary, "float32"))
+    return TrainedModel(config, vocabulary, params, 40, "")
+
+
 def train_argv(workdir, overrides, config="base"):
     flags = [f"--config.{name}={value}" for name, value in overrides.items()]
     return ["train", "--config", config, "--workdir", str(workdir), *flags]

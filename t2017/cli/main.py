@@ -8,11 +8,11 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from t2017.cli import evaluate, plan, prepare, quickstart, sweep, train, translate
+from t2017.cli import chat, evaluate, export, plan, prepare, quickstart, sweep, train, translate
 from t2017.cli.options import split_overrides
-from t2017.errors import PATH_ERRORS, TrainingError, UserError, about_path
+from t2017.errors import PATH_ERRORS, ExportError, TrainingError, UserError, about_path
 
-COMMANDS = (quickstart, prepare, plan, train, sweep, translate, evaluate)
+COMMANDS = (quickstart, prepare, plan, train, sweep, translate, chat, evaluate, export)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -60,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         args.run(args)
     except UserError as error:
         _fail(error, 2)
-    except TrainingError as error:
+    except (TrainingError, ExportError) as error:
         _fail(error, 1)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

@@ -78,14 +78,40 @@ def join_hosts(args: argparse.Namespace) -> None:
         os.dup2(2, 1)
 
 
-def add_model_and_search(parser: argparse.ArgumentParser) -> None:
+def add_model(parser: argparse.ArgumentParser) -> None:
+    kinds = (
+        "a run (or RUN@best, RUN@average, RUN@STEP), an export, a Hugging Face folder or hub name"
+    )
+    parser.add_argument("model", metavar="MODEL", help=kinds)
+
+
+def add_model_and_search(parser: argparse.ArgumentParser, task: bool = True) -> None:
+    add_model(parser)
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a run directory, or RUN@best, RUN@average or RUN@STEP")
-    add("--beam", type=int, metavar="N", help="beam size; 1 is greedy (default: the run's)")
-    add("--alpha", type=float, metavar="A", help="length penalty exponent (default: the run's)")
-    add("--max-length", type=int, metavar="N", help="most output tokens (default: input + 50)")
+    add("--prefix", metavar="TEXT", help="put before every input (default: the model's)")
+    if task:
+        add("--task", choices=("translation", "prompt"), help="default: the model's")
+    add("--beam", type=int, metavar="N", help="beam size; 1 is greedy (default: the model's)")
+    add("--alpha", type=float, metavar="A", help="length penalty exponent (default: the model's)")
+    add("--max-length", type=int, metavar="N", help="most output tokens (default: by the task)")
     add("--precision", choices=PRECISIONS, default="float32", help="default: %(default)s")
+    add = parser.add_argument_group("sampling, which any of the first three turns on").add_argument
+    add("--temperature", type=float, metavar="T", help="default: 1")
+    add("--top-k", type=int, metavar="K", help="draw from the K likeliest tokens")
+    add("--top-p", type=float, metavar="P", help="draw from the likeliest that make up P")
+    add("--seed", type=int, default=0, help="default: %(default)s")
 
 
 def search_of(args: argparse.Namespace) -> dict[str, Any]:
-    return {"beam": args.beam, "alpha": args.alpha, "max_length": args.max_length}
+    names = (
+        "beam",
+        "alpha",
+        "max_length",
+        "prefix",
+        "task",
+        "temperature",
+        "top_k",
+        "top_p",
+        "seed",
+    )
+    return {name: getattr(args, name) for name in names if name in args}

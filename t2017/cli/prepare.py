@@ -13,4 +13,9 @@ def run(args: argparse.Namespace) -> None:
     config = config_of(args)
     from t2017.data.prepare import prepare
 
-    print(prepare(config.data))
+    vocabulary = None
+    if config.init_from:
+        from t2017.runs.loading import load_model
+
+        vocabulary = load_model(config.init_from).vocabulary
+    print(prepare(config.data, vocabulary))

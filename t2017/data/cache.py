@@ -15,7 +15,7 @@ from t2017.config import DataConfig
 from t2017.data.corpus import Corpus
 from t2017.data.packing import WINDOW, EncodedPairs, Lengths, Rows, choose_row_length, pack
 from t2017.data.store import stored
-from t2017.data.vocabulary import Vocabulary, learn_vocabulary
+from t2017.data.vocabulary import SOURCE_FILE, Vocabulary, learn_vocabulary
 from t2017.errors import UserError
 from t2017.files import replacing
 from t2017.progress import track
@@ -92,7 +92,7 @@ def cached_vocabulary(corpus: Corpus, data: DataConfig) -> Vocabulary:
     def build(folder: Path) -> None:
         log.info("Learning %s pieces from %s pairs.", f"{data.vocab_size:,}", f"{corpus.size:,}")
         with replacing(folder / "vocab.model") as file:
-            file.write(learn_vocabulary(corpus, data.vocab_size).model)
+            file.write(learn_vocabulary(corpus, data.vocab_size).files[SOURCE_FILE])
 
     path = stored(data, "vocabularies", [corpus.digest, data.vocab_size], build) / "vocab.model"
     return Vocabulary(path.read_bytes(), str(path))
@@ -101,11 +101,13 @@ def cached_vocabulary(corpus: Corpus, data: DataConfig) -> Vocabulary:
 def cached_tokens(corpus: Corpus, vocabulary: Vocabulary, data: DataConfig) -> TokenCache:
     def build(folder: Path) -> None:
         log.info("Encoding %s pairs.", f"{corpus.size:,}")
-        report = _write_rows(corpus, vocabulary, Report(data.max_length), folder)
+        report = _write_rows(corpus, vocabulary, data, folder)
         with replacing(folder / "report.json") as file:
             file.write(json.dumps(asdict(report)).encode())
 
-    folder = stored(data, "tokens", [corpus.digest, vocabulary.digest, data.max_length], build)
+    folder = stored(
+        data, "tokens", [corpus.digest, vocabulary.digest, data.max_length, data.prefix], build
+    )
     report = Report(**json.loads((folder / "report.json").read_bytes()))
     shape = (report.rows, 2, report.row_length)
     rows = np.memmap(folder / "rows.bin", _id_type(vocabulary), "r", shape=shape)
@@ -116,14 +118,14 @@ def _id_type(vocabulary: Vocabulary) -> np.dtype:
     return np.min_scalar_type(vocabulary.size - 1)
 
 
-def _write_rows(corpus: Corpus, vocabulary: Vocabulary, report: Report, folder: Path) -> Report:
+def _write_rows(corpus: Corpus, vocabulary: Vocabulary, data: DataConfig, folder: Path) -> Report:
     """Two passes, a window at a time, because the row length depends on the whole corpus."""
     files = [folder / f"{index}.npz" for index in range(math.ceil(corpus.size / WINDOW))]
     sentences = itertools.chain.from_iterable(corpus)
     # One string a window is quick to send to a worker.
     windows = (("\n".join(itertools.islice(sentences, 2 * WINDOW)), file) for file in files)
-    tasks = ((*window, vocabulary, report.max_length) for window in windows)
-    samples = []
+    tasks = ((*window, vocabulary, data) for window in windows)
+    report, samples = Report(data.max_length), []
     for lengths, *dropped in _on_all_cores(_encode, tasks, len(files), "Encoding"):
         report.count(lengths, *dropped)
         samples.append(lengths[:: len(files)].copy())
@@ -143,12 +145,12 @@ def _write_rows(corpus: Corpus, vocabulary: Vocabulary, report: Report, folder: 
 
 
 def _encode(
-    text: str, file: Path, vocabulary: Vocabulary, max_length: int
+    text: str, file: Path, vocabulary: Vocabulary, data: DataConfig
 ) -> tuple[Lengths, int, int]:
     """Store the pairs worth training on. Gives their lengths, and how many were dropped and why."""
-    pairs = EncodedPairs.of(vocabulary.encode(text.split("\n"), threads=1))
+    pairs = EncodedPairs.of(vocabulary.encode_pairs(text.split("\n"), data.prefix, threads=1))
     blank = pairs.lengths.min(axis=1) == 1
-    too_long = ~blank & (pairs.lengths.max(axis=1) > max_length)
+    too_long = ~blank & (pairs.lengths.max(axis=1) > data.max_length)
     pairs = pairs.select(~blank & ~too_long)
     np.savez(file, ids=pairs.ids.astype(_id_type(vocabulary)), lengths=pairs.lengths)
     return pairs.lengths, int(blank.sum()), int(too_long.sum())

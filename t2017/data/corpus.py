@@ -11,6 +11,7 @@ from typing import Any
 from t2017.config import DataConfig
 from t2017.data import multi30k, tfds
 from t2017.data.store import file_digest
+from t2017.data.table import Table, is_table
 from t2017.data.text import CODECS, clean, read_lines
 from t2017.errors import UserError
 from t2017.files import cache_root, is_remote
@@ -24,6 +25,10 @@ class ParallelFiles:
 
     source: Path
     target: Path
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.source, self.target]
 
     def __iter__(self) -> Iterator[Pair]:
         lines = itertools.zip_longest(read_lines(self.source), read_lines(self.target))
@@ -54,7 +59,7 @@ class ParallelFiles:
 class Corpus:
     """One split: the pairs of its parts, one part after another."""
 
-    parts: tuple[ParallelFiles, ...]
+    parts: tuple[ParallelFiles | Table, ...]
     data: DataConfig
 
     def __iter__(self) -> Iterator[Pair]:
@@ -69,11 +74,12 @@ class Corpus:
     def digest(self) -> str:
         """Identifies the content, wherever it lies."""
         digests = " ".join(file_digest(path, self.data) for path in self.files)
+        digests += "".join(str(part.columns) for part in self.parts if isinstance(part, Table))
         return hashlib.sha256(digests.encode()).hexdigest()
 
     @property
     def files(self) -> list[Path]:
-        return [path for part in self.parts for path in (part.source, part.target)]
+        return [path for part in self.parts for path in part.files]
 
 
 def split_names(data: DataConfig, split: str) -> list[str]:
@@ -92,8 +98,11 @@ def _is_named(name: str) -> bool:
 def check_files_exist(data: DataConfig, split: str) -> None:
     """Catch a misspelt prefix, without opening or downloading anything."""
     for name in itertools.filterfalse(_is_named, split_names(data, split)):
-        for language in (data.source, data.target):
-            _find_files(f"{name}.{language}", split, Path())
+        if is_table(name):
+            _find_table(name, Path())
+        else:
+            _find_files(f"{name}.{data.source}", split, Path())
+            _find_files(f"{name}.{data.target}", split, Path())
 
 
 def find_corpus(data: DataConfig, split: str, start: Path = Path()) -> Corpus:
@@ -118,7 +127,9 @@ def find_corpus(data: DataConfig, split: str, start: Path = Path()) -> Corpus:
     return Corpus(tuple(part for part in parts if part), data)
 
 
-def _find_part(name: str, data: DataConfig, split: str, start: Path) -> ParallelFiles | None:
+def _find_part(
+    name: str, data: DataConfig, split: str, start: Path
+) -> ParallelFiles | Table | None:
     languages = (data.source, data.target)
     if name.startswith("tfds:"):
         files = tfds.fetch(name.removeprefix("tfds:"), split, data)
@@ -127,10 +138,18 @@ def _find_part(name: str, data: DataConfig, split: str, start: Path) -> Parallel
                 f"{name} has no split for data.{split}. Name one, as in {name}@train[:1000]."
             )
         return ParallelFiles(*files) if files else None
+    if is_table(name):
+        return Table(_find_table(name, start), languages)
     if name == "multi30k":
         folder = cache_root(data.cache_dir) / "multi30k"
         return ParallelFiles(*(multi30k.fetch(split, language, folder) for language in languages))
     return ParallelFiles(*(_one_of(_find_files(f"{name}.{x}", split, start)) for x in languages))
+
+
+def _find_table(name: str, start: Path) -> Path:
+    if not (path := start / Path(name).expanduser()).is_file():
+        raise UserError(f"There is no file {path}. Check its name.")
+    return path
 
 
 def _find_files(name: str, split: str, start: Path) -> list[Path]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from t2017.config import DataConfig
 from t2017.data.store import stored
-from t2017.errors import UserError
+from t2017.errors import UserError, needs_extra
 from t2017.files import cache_root, is_remote, replacing, waiting_lock
 from t2017.progress import track
 
@@ -60,12 +60,8 @@ def data_dir(data: DataConfig) -> str:
 
 
 def _prepared_builder(name: str, data: DataConfig) -> Any:
-    try:
+    with needs_extra("tfds", f"tfds:{name}"):
         import tensorflow_datasets as tfds
-    except ImportError:
-        raise UserError(
-            f'tfds:{name} needs the extra tfds. In a clone, run: pip install ".[tfds]"'
-        ) from None
     for group in GROUPS:  # tfds does not know a data set until its group is imported.
         importlib.import_module(f"tensorflow_datasets.{group}")
     tfds.core.utils.gcs_utils._is_gcs_disabled = True  # It would look there for every data set.

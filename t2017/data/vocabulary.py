@@ -4,7 +4,8 @@ import hashlib
 import io
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import sentencepiece
@@ -14,34 +15,64 @@ from t2017.data.text import clean
 from t2017.errors import UserError
 
 SAMPLE_PAIRS = 500_000
+SOURCE_FILE, TARGET_FILE = "vocab.model", "target.model"  # The first alone serves both sides.
+
+
+def digest_of(files: Mapping[str, bytes]) -> str:
+    return hashlib.sha256(b"".join(files[name] for name in sorted(files))).hexdigest()
+
+
+def load_processor(model: bytes, name: str) -> Any:
+    processor = sentencepiece.SentencePieceProcessor()
+    try:
+        processor.load_from_serialized_proto(model)
+    except RuntimeError:
+        raise UserError(f"{name} is not a SentencePiece model. Give its .model file.") from None
+    return processor
 
 
 class Vocabulary:
     """Text to token ids and back. `model` is the content of a SentencePiece model file."""
 
     def __init__(self, model: bytes, name: str = "The vocabulary") -> None:
-        self.model = model
-        self.digest = hashlib.sha256(model).hexdigest()
-        self._processor = sentencepiece.SentencePieceProcessor()
-        try:
-            self._processor.load_from_serialized_proto(model)
-        except RuntimeError:
-            raise UserError(f"{name} is not a SentencePiece model. Give its .model file.") from None
+        self.files = {SOURCE_FILE: model}  # As a run stores it.
+        self._processor = load_processor(model, name)
         self.size: int = self._processor.vocab_size()
         self.start_id: int = self._processor.bos_id()
         self.end_id: int = self._processor.eos_id()
+        self.unknown_id: int = self._processor.unk_id()
+        self.padding_id: int = self._processor.pad_id()  # -1 if there is none.
         if min(self.start_id, self.end_id) < 0:
             raise UserError(
                 f"{name} lacks a start or an end token. Train it with bos_id and eos_id."
             )
-        special = (self._processor.pad_id(), self._processor.unk_id(), self.start_id)
+        special = (self.padding_id, self.unknown_id, self.start_id)
         self.unwritable_ids = tuple(i for i in special if i >= 0)
 
-    def encode(self, lines: Iterable[str], threads: int = -1) -> list[list[int]]:
+    @property
+    def digest(self) -> str:
+        return digest_of(self.files)
+
+    @property
+    def sentencepiece_models(self) -> tuple[bytes, bytes]:
+        """The source's and the target's."""
+        return self.files[SOURCE_FILE], self.files.get(TARGET_FILE, self.files[SOURCE_FILE])
+
+    def encode(
+        self, lines: Iterable[str], target: bool = False, threads: int = -1
+    ) -> list[list[int]]:
         """Each line's ids, with the end token last. A blank line has only that."""
-        return self._processor.encode(
-            [clean(line) for line in lines], add_eos=True, num_threads=threads
+        cleaned = [clean(line) for line in lines]
+        return self._processor.encode(cleaned, add_eos=True, num_threads=threads)
+
+    def encode_pairs(self, sides: Sequence[str], prefix: str, threads: int = -1) -> list[list[int]]:
+        """Sources and targets in turn. `prefix` goes before each source that is not blank."""
+        start = self.encode([prefix])[0][:-1]
+        sources = (
+            start + ids if ids[1:] else ids for ids in self.encode(sides[::2], False, threads)
         )
+        pairs = zip(sources, self.encode(sides[1::2], True, threads), strict=True)
+        return list(itertools.chain.from_iterable(pairs))
 
     def decode(self, ids: Sequence[int]) -> str:
         # Byte pieces can spell a line break, which must not reach a file of lines.

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from t2017.config import MAX_LENGTH
 from t2017.decoding.pool import Program, advance, empty_pool, encode
 from t2017.decoding.search import Rules
 from t2017.model.transformer import Params, Transformer
@@ -25,6 +26,7 @@ MAX_CPU_STREAMS = 8
 class Request(NamedTuple):
     source: list[int]
     limit: int
+    seed: int = 0
 
 
 class Hypothesis(NamedTuple):
@@ -60,16 +62,16 @@ class Searcher:
         with ThreadPoolExecutor(self.streams) as threads:
             try:
                 # Each step reads the whole cache, and few sentences come near to filling it. So all
-                # get a small cache first, and those that outgrow it start again with a full one.
-                for full_cache in (False, True):
+                # get a small cache first, and those that outgrow it start again with a larger one.
+                for growth in (1, 3, MAX_LENGTH):
                     waiting = {i: r for i, r in enumerate(requests) if i not in results}
-                    jobs = self.plan(waiting, rules, full_cache)
+                    jobs = self.plan(waiting, rules, growth)
                     list(threads.map(run, jobs, itertools.cycle(self.copies)))
             finally:
                 cancelled.set()
         return [results[i] for i in range(len(requests))]
 
-    def plan(self, requests: dict[int, Request], rules: Rules, full_cache: bool) -> Iterator[Job]:
+    def plan(self, requests: dict[int, Request], rules: Rules, growth: int) -> Iterator[Job]:
         """Every size is rounded up to a short ladder. No choice depends on timing."""
 
         def width_of(item: tuple[int, Request]) -> int:
@@ -79,9 +81,8 @@ class Searcher:
         for width, group in itertools.groupby(longest_first, width_of):
             items = list(group)
             steps = _ladder(max(request.limit for _, request in items), MIN_STEPS)
-            slots = steps * rules.beam
-            if not full_cache:  # Beams share all but their last few tokens.
-                slots = min(slots, 16 * math.ceil((1.25 * width + 6 * rules.beam) / 16))
+            usual = 16 * math.ceil((1.25 * width + 6 * rules.beam) / 16)  # Beams share most tokens.
+            slots = min(growth * usual, steps * rules.beam)
             streams = min(self.streams, math.ceil(len(items) / MIN_ROWS))
             rows = self._rows(math.ceil(len(items) / streams), rules.beam, slots)
             for stream in range(streams):
@@ -126,10 +127,12 @@ def _run(
                 yield index, Hypothesis(tokens.tolist(), float(found.score[row]))
 
 
-def _arrays(requests: list[Request], rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Sources, their lengths and their limits, padded to `rows`."""
+def _arrays(requests: list[Request], rows: int) -> tuple[np.ndarray, ...]:
+    """Sources, and their lengths, limits and seeds, padded to `rows`."""
     source = np.zeros((rows, _ladder(len(requests[0].source), MIN_SOURCE_WIDTH)), np.int32)
     lengths, limits = np.zeros((2, rows), np.int32)
-    for row, (tokens, limit) in enumerate(requests):
-        source[row, : len(tokens)], lengths[row], limits[row] = tokens, len(tokens), limit
-    return source, lengths, limits
+    seeds = np.zeros(rows, np.uint32)
+    for row, (tokens, limit, seed) in enumerate(requests):
+        source[row, : len(tokens)] = tokens
+        lengths[row], limits[row], seeds[row] = len(tokens), limit, seed
+    return source, lengths, limits, seeds

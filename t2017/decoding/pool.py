@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from t2017.decoding.search import Beams, Rules, begin, extend
 from t2017.model.attention import Memory
@@ -50,6 +50,7 @@ def encode(
     source: Int[Array, "batch source"],
     lengths: Int[Array, "batch"],
     limits: Int[Array, "batch"],
+    seeds: UInt32[Array, "batch"],
 ) -> Sentences:
     """Sentences that are ready to enter the pool. `source` may be narrower than the pool."""
     beam, width = program.rules.beam, source.shape[1]
@@ -64,7 +65,7 @@ def encode(
     return Sentences(
         [Memory(widen(keys, axis=3), widen(values, axis=2)) for keys, values in memories],
         real,
-        begin(limits, beam, program.steps),
+        begin(limits, seeds, beam, program.steps),
         jnp.zeros((len(source), beam, program.slots), bool),
     )
 

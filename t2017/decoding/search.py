@@ -4,15 +4,22 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, UInt32
 
 BLOCK = 64  # Logits to a block in `_best_continuations`.
+
+
+class Sampling(NamedTuple):
+    temperature: float
+    top_k: int  # 0 keeps every token.
+    top_p: float
 
 
 class Rules(NamedTuple):
     beam: int
     end_id: int
     unwritable_ids: tuple[int, ...]
+    sampling: Sampling | None = None
 
 
 class Found(NamedTuple):
@@ -31,6 +38,7 @@ class Beams(NamedTuple):
     log_probability: Float[Array, "batch beam"]
     step: Int[Array, "batch"]
     limit: Int[Array, "batch"]  # The most tokens in a translation.
+    seed: UInt32[Array, "batch"]  # For sampling.
     found: Found
 
     @property
@@ -42,13 +50,13 @@ def length_penalty(length: Int[Array, "*shape"], alpha: Float[Array, ""]) -> Flo
     return ((5 + length) / 6) ** alpha
 
 
-def begin(limit: Int[Array, "batch"], beam: int, steps: int) -> Beams:
+def begin(limit: Int[Array, "batch"], seed: UInt32[Array, "batch"], beam: int, steps: int) -> Beams:
     batch, zeros = len(limit), jnp.zeros_like(limit)
     tokens = jnp.zeros((batch, beam, steps), jnp.int32)
     # Only one beam is alive at first, or all would be the same.
     log_probability = jnp.full((batch, beam), -jnp.inf, jnp.float32).at[:, 0].set(0)
     found = Found(tokens[:, 0], zeros, jnp.full(batch, -jnp.inf, jnp.float32), zeros > 0)
-    return Beams(tokens, log_probability, zeros, limit, found)
+    return Beams(tokens, log_probability, zeros, limit, seed, found)
 
 
 def extend(
@@ -58,6 +66,9 @@ def extend(
     ids, step = jnp.arange(logits.shape[-1])[None], beams.step[:, None]
     banned = jnp.isin(ids, jnp.array(rules.unwritable_ids, int))
     banned |= (ids == rules.end_id) & (step == 0)  # Text never translates to nothing.
+    if rules.sampling:  # A greedy step with one token allowed.
+        allowed = jnp.where(banned, -jnp.inf, logits[:, 0])
+        banned = ids != _draw(allowed, beams, rules.sampling)[:, None]
     # At most `beam` candidates are end tokens, so twice as many leave a full beam alive.
     count = 1 if rules.beam == 1 else 2 * rules.beam
     log_probability, parent, token = _best_continuations(beams, logits, banned, count)
@@ -80,8 +91,30 @@ def extend(
         score=score,
         complete=old.complete | (searching & ~hopeful),
     )
-    extended = Beams(tokens[row, kept], alive, beams.step + searching, beams.limit, found)
+    extended = Beams(
+        tokens[row, kept], alive, beams.step + searching, beams.limit, beams.seed, found
+    )
     return extended, parent[row, kept]
+
+
+def _draw(
+    logits: Float[Array, "batch vocab"], beams: Beams, sampling: Sampling
+) -> Int[Array, "batch"]:
+    """Temperature, then top-k, then top-p. A row's draw depends on its seed and its step alone."""
+    logits /= sampling.temperature
+    if sampling.top_k or sampling.top_p < 1:
+        vocab = logits.shape[-1]
+        best = jax.lax.top_k(logits, min(sampling.top_k or vocab, vocab))[0]
+        probability = jax.nn.softmax(best)
+        needed = (probability.cumsum(axis=1) - probability < sampling.top_p) | (sampling.top_p == 1)
+        logits = jnp.where(
+            logits >= best.min(1, keepdims=True, initial=jnp.inf, where=needed), logits, -jnp.inf
+        )
+
+    def draw(seed: Array, step: Array, logits: Array) -> Array:
+        return jax.random.categorical(jax.random.fold_in(jax.random.key(seed), step), logits)
+
+    return jax.vmap(draw)(beams.seed, beams.step, logits)
 
 
 def _best_continuations(

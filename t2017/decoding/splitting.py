@@ -4,6 +4,7 @@ import math
 
 import sentencex
 
+from t2017.data.imported_vocabulary import LANGUAGE_TAG, ImportedVocabulary
 from t2017.data.text import clean
 from t2017.data.vocabulary import Vocabulary
 
@@ -12,8 +13,11 @@ WORD_START = "▁"
 
 def split_line(line: str, vocabulary: Vocabulary, limit: int, language: str) -> list[list[int]]:
     """The line's sentences as token ids, each cut further until it has at most `limit`."""
-    sentences = vocabulary.encode(sentencex.segment(language, clean(line)))
-    return [part for ids in sentences for part in _split_sentence(ids, vocabulary, limit)]
+    [(tag, text), *_] = LANGUAGE_TAG.findall(clean(line))
+    start = vocabulary.encode([tag])[0][:-1] if isinstance(vocabulary, ImportedVocabulary) else []
+    sentences = vocabulary.encode(sentencex.segment(language, text if start else tag + text))
+    room = limit - len(start)  # Each part needs the language tag.
+    return [start + part for ids in sentences for part in _split_sentence(ids, vocabulary, room)]
 
 
 def _split_sentence(ids: list[int], vocabulary: Vocabulary, limit: int) -> list[list[int]]:

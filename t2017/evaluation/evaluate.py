@@ -6,12 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
+from t2017.config import DataConfig
 from t2017.data.corpus import Corpus, ParallelFiles, find_corpus
 from t2017.data.text import line_writer
+from t2017.decoding.options import Options
 from t2017.decoding.translator import Translator
 from t2017.errors import UserError
 from t2017.evaluation.scores import Score, bleu, chrf, compound_split_bleu
+from t2017.files import cache_root
+from t2017.runs.exports import EXPORTED
 from t2017.runs.loading import find_run, load_model
 
 
@@ -51,19 +56,24 @@ def evaluate_model(
 ) -> tuple[Evaluation, str]:
     """Evaluate on files or on the run's split "valid" or "test", and keep the translations."""
     run, _ = find_run(model)
-    config, facts = run.description()
-    data = config.data
     if isinstance(test_set, ParallelFiles):
-        corpus, name = Corpus((test_set,), data), test_set.source.name
-    else:
-        corpus, name = find_corpus(data, test_set, Path(facts.working_directory)), test_set
-    if not (pairs := list(corpus)):
-        raise UserError(f"{run.name} has no data.{test_set}. Give --source and --reference.")
+        corpus, name = Corpus((test_set,), DataConfig()), test_set.source.name
+    elif run:
+        config, facts = run.description()
+        corpus, name = find_corpus(config.data, test_set, Path(facts.working_directory)), test_set
+    if (not run and isinstance(test_set, str)) or not (pairs := list(corpus)):
+        raise UserError(f"{model} has no data.{test_set}. Give --source and --reference.")
     translator = Translator(load_model(model), precision)
+    language = Options(**options).applied_to(translator.config).data.target
     # Other text or other options get another name, so that nothing kept is replaced by them.
-    tag = hashlib.sha256(repr((pairs, precision, options)).encode()).hexdigest()[:6]
-    kept = output or run.translations / f"{name}.{translator.weights}.{tag}.{data.target}"
+    tag = hashlib.sha256(repr((model, pairs, precision, options)).encode()).hexdigest()[:6]
+    folder = (
+        run.translations
+        if run and translator.weights != EXPORTED
+        else cache_root() / "translations"
+    )
+    kept = output or folder / f"{name}.{translator.weights}.{tag}.{quote(language, safe='')}"
     sources, references = zip(*pairs, strict=True)
     with line_writer(kept, corpus.files) as write:
         write(translations := translator.translate(sources, **options))
-    return score_translations(translations, references, data.target), os.fspath(kept)
+    return score_translations(translations, references, language), os.fspath(kept)

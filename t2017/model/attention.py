@@ -1,5 +1,6 @@
 """Multi-head scaled dot-product attention (section 3.2)."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from t2017.config import ModelConfig
 from t2017.model.linear import Linear, matmul
+from t2017.model.variants import rotate
 
 Gate = Float[Array, "*#tokens heads"]  # A factor a head, or a factor a head for each token.
 Slots = Int[Array, "batch query"]  # Where in the cache each new token is stored.
@@ -24,6 +26,14 @@ class Memory(NamedTuple):
     values: Float[Array, "batch heads key d_v"]
 
 
+class View(NamedTuple):
+    """How queries see keys. The paper has only the mask."""
+
+    mask: Bool[Array, "batch #query key"]
+    bias: Float[Array, "#batch heads query key"] | None = None  # With relative positions.
+    turns: Int[Array, "#batch query"] | None = None  # With rotary positions.
+
+
 class Attention(nn.Module):
     """Attention from `x` to `memory` or, without one, to `x` itself."""
 
@@ -32,25 +42,29 @@ class Attention(nn.Module):
 
     def setup(self) -> None:
         c = self.config
-        self.query = Linear(c.heads * c.d_k, ("embed", "heads"), self.precision)
-        self.key = Linear(c.heads * c.d_k, ("embed", "heads"), self.precision)
-        self.value = Linear(c.heads * c.d_v, ("embed", "heads"), self.precision)
-        self.output = Linear(c.d_model, ("heads", "embed"), self.precision)
+        linear = functools.partial(Linear, precision=self.precision, biased=c.biases)
+        self.query = linear(c.heads * c.d_k, ("embed", "heads"))
+        self.key = linear(c.kv_heads * c.d_k, ("embed", "heads"))
+        self.value = linear(c.kv_heads * c.d_v, ("embed", "heads"))
+        self.output = linear(c.d_model, ("heads", "embed"))
 
     def __call__(
         self,
         x: Float[Array, "batch query embed"],
-        mask: Bool[Array, "batch #query key"],
+        view: View,
         gate: Gate | None = None,
         memory: Memory | None = None,
         slots: Slots | None = None,
     ) -> Float[Array, "batch query embed"]:
-        queries = self._split_heads(self.query(x))
-        keys, values = memory or self._with_cached(self.remember(x), slots)
+        d_k = self.config.d_k
+        queries = _split_heads(self.query(x), d_k, view.turns)
+        keys, values = memory or self._with_cached(self.remember(x, view.turns), slots)
 
         # Equation 1, for all heads at once.
-        scores = matmul(queries, keys, self.precision) / math.sqrt(self.config.d_k)
-        weights = nn.softmax(jnp.where(mask[:, None], scores, MASKED))
+        scores = matmul(queries, keys, self.precision) / math.sqrt(d_k)
+        if view.bias is not None:
+            scores += view.bias
+        weights = nn.softmax(jnp.where(view.mask[:, None], scores, MASKED))
         self.sow("intermediates", "attention", weights)
         heads = matmul(weights, values, self.precision).swapaxes(1, 2)
 
@@ -58,13 +72,10 @@ class Attention(nn.Module):
             heads *= jnp.broadcast_to(gate, heads.shape[:-1])[..., None]
         return self.output(heads.reshape(*x.shape[:2], -1))
 
-    def remember(self, x: Float[Array, "batch key embed"]) -> Memory:
+    def remember(self, x: Float[Array, "batch key embed"], turns: Array | None = None) -> Memory:
         """Project `x` to every head's keys and values."""
-        return Memory(self._split_heads(self.key(x)).mT, self._split_heads(self.value(x)))
-
-    def _split_heads(self, x: Float[Array, "batch length _"]) -> Float[Array, "batch _ length _"]:
-        x = x.reshape(*x.shape[:2], self.config.heads, -1).swapaxes(1, 2)
-        return nn.with_logical_constraint(x, ("batch", "heads", "length", None))
+        keys = _split_heads(self.key(x), self.config.d_k, turns)
+        return Memory(keys.mT, _split_heads(self.value(x), self.config.d_v))
 
     def start_cache(self, batch: int, slots: int) -> None:
         """A call with `slots` stores its tokens in this cache, and attends to the whole of it."""
@@ -85,3 +96,12 @@ class Attention(nn.Module):
         )
         self.put_variable("cache", "memory", memory)
         return memory
+
+
+def _split_heads(
+    x: Float[Array, "batch length _"], width: int, turns: Array | None = None
+) -> Float[Array, "batch heads length width"]:
+    x = x.reshape(*x.shape[:2], -1, width)
+    if turns is not None:
+        x = rotate(x, turns)
+    return nn.with_logical_constraint(x.swapaxes(1, 2), ("batch", "heads", "length", None))

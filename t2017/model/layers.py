@@ -1,14 +1,16 @@
 """The encoder layer and the decoder layer: the two grey boxes of figure 1 (section 3.1)."""
 
+import functools
 from collections.abc import Callable
 
 import flax.linen as nn
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
 from t2017.config import ModelConfig
-from t2017.model.attention import Attention, Gate, Memory, Slots
+from t2017.model.attention import Attention, Gate, Memory, Slots, View
 from t2017.model.dropout import Dropout, Seeds
 from t2017.model.linear import Linear
+from t2017.model.variants import ACTIVATIONS, NORMS
 
 Hidden = Float[Array, "batch length embed"]
 
@@ -21,9 +23,13 @@ class FeedForward(nn.Module):
 
     @nn.compact
     def __call__(self, x: Hidden) -> Hidden:
-        expand = Linear(self.config.d_ff, ("embed", "mlp"), self.precision, name="expand")
-        contract = Linear(self.config.d_model, ("mlp", "embed"), self.precision, name="contract")
-        return contract(nn.with_logical_constraint(nn.relu(expand(x)), ("batch", "length", "mlp")))
+        c = self.config
+        linear = functools.partial(Linear, precision=self.precision, biased=c.biases)
+        hidden = ACTIVATIONS[c.activation](linear(c.d_ff, ("embed", "mlp"), name="expand")(x))
+        if c.gated:
+            hidden *= linear(c.d_ff, ("embed", "mlp"), name="gate")(x)
+        hidden = nn.with_logical_constraint(hidden, ("batch", "length", "mlp"))
+        return linear(c.d_model, ("mlp", "embed"), name="contract")(hidden)
 
 
 class AddAndNorm(nn.Module):
@@ -35,7 +41,7 @@ class AddAndNorm(nn.Module):
     def __call__(
         self, sublayer: Callable[[Array], Array], x: Hidden, seeds: Seeds | None
     ) -> Hidden:
-        norm = nn.LayerNorm(self.config.norm_eps, name="norm")
+        norm = NORMS[self.config.norm](self.config.norm_eps, name="norm")
         dropout = Dropout(self.config.dropout)
         x = nn.with_logical_constraint(x, ("batch", "length", "embed"))
         if self.config.pre_norm:
@@ -58,11 +64,11 @@ class EncoderLayer(nn.Module):
     def __call__(
         self,
         x: Hidden,
-        mask: Bool[Array, "batch length length"],
+        view: View,
         gate: Gate | None,
         seeds: Seeds | None,
     ) -> Hidden:
-        x = self.around_self(lambda x: self.self_attention(x, mask, gate), x, seeds)
+        x = self.around_self(lambda x: self.self_attention(x, view, gate), x, seeds)
         x = self.around_feed_forward(self.feed_forward, x, seeds)
         self.sow("intermediates", "hidden", x)
         return x
@@ -85,17 +91,17 @@ class DecoderLayer(nn.Module):
     def __call__(
         self,
         x: Hidden,
-        mask: Bool[Array, "batch length key"],
+        view: View,
         gate: Gate | None,
         source: Memory,
-        source_mask: Bool[Array, "batch #length source"],
+        source_view: View,
         source_gate: Gate | None,
         seeds: Seeds | None,
         slots: Slots | None,
     ) -> Hidden:
-        x = self.around_self(lambda x: self.self_attention(x, mask, gate, slots=slots), x, seeds)
+        x = self.around_self(lambda x: self.self_attention(x, view, gate, slots=slots), x, seeds)
         x = self.around_cross(
-            lambda x: self.cross_attention(x, source_mask, source_gate, source), x, seeds
+            lambda x: self.cross_attention(x, source_view, source_gate, source), x, seeds
         )
         x = self.around_feed_forward(self.feed_forward, x, seeds)
         self.sow("intermediates", "hidden", x)

@@ -15,22 +15,26 @@ class Linear(nn.Module):
     width: int
     axes: tuple[str, str]
     precision: str
+    biased: bool
 
     @nn.compact
     def __call__(self, x: Float[Array, "batch length _"]) -> Float[Array, "batch length _"]:
         glorot = nn.with_logical_partitioning(nn.initializers.glorot_uniform(), self.axes)
         zeros = nn.with_logical_partitioning(nn.initializers.zeros, self.axes[1:])
         kernel: Any = self.param("kernel", glorot, (x.shape[-1], self.width))
-        bias: Any = self.param("bias", zeros, (self.width,))
+        bias: Any = self.param("bias", zeros, (self.width,)) if self.biased else 0
         return product("bli,io->blo", x, kernel, self.precision) + bias
 
 
 def matmul(
     a: Float[Array, "batch heads rows inner"],
-    b: Float[Array, "batch heads inner columns"],
+    b: Float[Array, "batch groups inner columns"],
     precision: str,
 ) -> Float[Array, "batch heads rows columns"]:
-    """`a @ b` for each head."""
+    """`a @ b` for each head. Where `b` has fewer heads, each serves a group of `a`'s."""
+    if a.shape[1] > b.shape[1]:
+        grouped = a.reshape(*b.shape[:2], -1, a.shape[3])
+        return matmul(grouped, b, precision).reshape(*a.shape[:3], -1)
     if a.shape[2] == 1 and precision == "float32":  # Greedy search: XLA's own loop for it is slow.
         return (a.mT * b).sum(axis=2, keepdims=True)
     return product("bhri,bhic->bhrc", a, b, precision)

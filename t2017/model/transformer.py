@@ -9,11 +9,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from t2017.config import ModelConfig
-from t2017.model.attention import Gate, Memory, Slots
+from t2017.model.attention import Gate, Memory, Slots, View
 from t2017.model.dropout import Dropout, Seeds
 from t2017.model.layers import DecoderLayer, EncoderLayer, Hidden
 from t2017.model.linear import product
 from t2017.model.positions import positions_in, same_sentence, sinusoids
+from t2017.model.variants import NORMS, RelativeBias
 
 Params = Mapping[str, Any]
 Gates = Mapping[tuple[str, int], Gate]  # By kind ("encoder", "decoder" or "cross") and layer.
@@ -38,9 +39,17 @@ class Transformer(nn.Module):
         stored: Any = nn.remat if self.remat else lambda layer: layer
         self.encoder = [stored(EncoderLayer)(c, self.precision) for _ in range(c.encoder_layers)]
         self.decoder = [stored(DecoderLayer)(c, self.precision) for _ in range(c.decoder_layers)]
+
+        # None of the rest is in the paper.
+        if c.positions == "relative":
+            self.encoder_bias, self.decoder_bias = RelativeBias(c, False), RelativeBias(c, True)
+        if not c.tied_output:
+            self.output = self._table("output", self.vocab_size, "vocab", c.d_model**-0.5)
+        if c.output_bias:
+            self.output_bias = self.param("output_bias", nn.initializers.zeros, (self.vocab_size,))
         if c.pre_norm:
-            self.encoder_norm = nn.LayerNorm(c.norm_eps)
-            self.decoder_norm = nn.LayerNorm(c.norm_eps)
+            self.encoder_norm = NORMS[c.norm](c.norm_eps)
+            self.decoder_norm = NORMS[c.norm](c.norm_eps)
 
     def __call__(
         self,
@@ -68,10 +77,11 @@ class Transformer(nn.Module):
     ) -> list[Memory]:
         """The encoder's output, as the keys and values that each decoder layer attends to."""
         gates = gates or {}
-        mask = same_sentence(segments, segments)
-        x = self.source_dropout(self.embed(tokens, positions_in(segments)), seeds)
+        positions = positions_in(segments)
+        view = self._view("encoder", same_sentence(segments, segments), positions)
+        x = self.source_dropout(self.embed(tokens, positions), seeds)
         for i, layer in enumerate(self.encoder):
-            x = layer(x, mask, gates.get(("encoder", i)), seeds)
+            x = layer(x, view, gates.get(("encoder", i)), seeds)
         if self.config.pre_norm:
             x = self.encoder_norm(x)
         return [layer.cross_attention.remember(x) for layer in self.decoder]
@@ -89,10 +99,11 @@ class Transformer(nn.Module):
     ) -> Hidden:
         """The decoder's output, for a whole target or, with cache `slots`, for its next tokens."""
         gates = gates or {}
+        view = self._view("decoder", mask, jnp.broadcast_to(positions, tokens.shape), slots)
         x = self.target_dropout(self.embed(tokens, positions), seeds)
         for i, (layer, memory) in enumerate(zip(self.decoder, memories, strict=True)):
             gate, cross_gate = gates.get(("decoder", i)), gates.get(("cross", i))
-            x = layer(x, mask, gate, memory, cross_mask, cross_gate, seeds, slots)
+            x = layer(x, view, gate, memory, View(cross_mask), cross_gate, seeds, slots)
         return self.decoder_norm(x) if self.config.pre_norm else x
 
     def embed(
@@ -103,17 +114,32 @@ class Transformer(nn.Module):
         x = jnp.take(self.embedding, tokens, axis=0) * math.sqrt(c.d_model)
         if c.positions == "learned":
             return x + jnp.take(self.learned, positions, axis=0)
-        return x + sinusoids(positions, c.d_model)
+        return x + sinusoids(positions, c.d_model) if c.positions == "sinusoidal" else x
 
     def logits(self, x: Hidden) -> Float[Array, "batch length vocab"]:
         """The output projection: the embedding matrix again, with no scale or bias."""
-        logits = product("ble,ve->blv", x, self.embedding, self.precision)
+        matrix = self.embedding if self.config.tied_output else self.output
+        logits = product("ble,ve->blv", x, matrix, self.precision)
+        if self.config.output_bias:
+            logits += self.output_bias
         return nn.with_logical_constraint(logits, ("batch", "length", "vocab"))
 
     def start_cache(self, batch: int, slots: int) -> None:
         """Make room in the "cache" collection for `slots` decoder inputs in each row."""
         for layer in self.decoder:
             layer.self_attention.start_cache(batch, slots)
+        self.put_variable("cache", "positions", jnp.zeros((batch, slots), jnp.int32))
+
+    def _view(self, stack: str, mask: Array, positions: Array, slots: Slots | None = None) -> View:
+        """Later position encodings work inside self-attention, and not on the embeddings."""
+        if self.config.positions != "relative":
+            return View(mask, turns=positions if self.config.positions == "rotary" else None)
+        keys = positions
+        if slots is not None:
+            keys = self.get_variable("cache", "positions")
+            keys = keys.at[jnp.arange(len(slots))[:, None], slots].set(positions)
+            self.put_variable("cache", "positions", keys)
+        return View(mask, getattr(self, f"{stack}_bias")(positions, keys))
 
     def _table(self, name: str, rows: int, axis: str, std: float) -> Float[Array, "_ embed"]:
         init: Any = nn.with_logical_partitioning(nn.initializers.normal(std), (axis, "embed"))

@@ -26,7 +26,7 @@ def activation_bytes(config: Config, vocab_size: int, length: int) -> int:
     """An estimate of what one row needs on a device, at the peak of the backward pass."""
     c, split = config.model, config.mesh.tensor
     attention = 3 * c.d_model + c.heads * (2 * c.d_k + 2 * c.d_v + 2 * length) // split
-    feed_forward = 3 * c.d_model + 2 * c.d_ff // split
+    feed_forward = 3 * c.d_model + (2 + 2 * c.gated) * c.d_ff // split
     encoder, decoder = attention + feed_forward, 2 * attention + feed_forward
     layers = c.encoder_layers * encoder + c.decoder_layers * decoder
     logits = 2 * vocab_size // split

@@ -34,7 +34,12 @@ def mesh_shape(config: Config, devices: int) -> tuple[int, int, int]:
             f"mesh.data={data}, mesh.fsdp={mesh.fsdp} and mesh.tensor={mesh.tensor} must multiply "
             f"to the number of devices, which is {devices}."
         )
-    for axis, size in [("tensor", "heads"), ("tensor", "d_ff"), ("fsdp", "d_model")]:
+    for axis, size in [
+        ("tensor", "heads"),
+        ("tensor", "kv_heads"),
+        ("tensor", "d_ff"),
+        ("fsdp", "d_model"),
+    ]:
         if getattr(model, size) % getattr(mesh, axis):
             raise UserError(
                 f"mesh.{axis}={getattr(mesh, axis)} does not divide "

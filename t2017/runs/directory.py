@@ -10,7 +10,8 @@ from typing import Any
 from etils import epath
 
 from t2017.config import Config
-from t2017.data.vocabulary import Vocabulary
+from t2017.data.imported_vocabulary import FILE_NAMES, vocabulary_from
+from t2017.data.vocabulary import SOURCE_FILE, Vocabulary, digest_of
 from t2017.errors import UserError
 from t2017.files import is_remote, replacing
 
@@ -35,7 +36,6 @@ class Run:
         # Orbax needs the path absolute.
         self.path = epath.Path(self.name if self.remote else Path(self.name).expanduser().resolve())
         self.config_file = self.path / "config.json"
-        self.vocabulary_file = self.path / "vocab.model"
         self.checkpoints = self.path / "checkpoints"
         self.kept_file = self.path / "kept.json"
         self.weights = self.path / "weights"
@@ -50,9 +50,18 @@ class Run:
     def exists(self) -> bool:
         return self.config_file.exists()
 
+    def is_foreign(self) -> bool:
+        """Whether config.json is a Hugging Face model's."""
+        return b'"model_type"' in self.config_file.read_bytes()
+
+    def vocabulary_files(self) -> dict[str, bytes]:
+        paths = (self.path / name for name in FILE_NAMES)
+        return {path.name: path.read_bytes() for path in paths if path.exists()}
+
     def describe(self, config: Config, facts: DataFacts, vocabulary: Vocabulary) -> None:
         """Write the vocabulary and then config.json, whose presence makes the folder a run."""
-        write_file(self.vocabulary_file, vocabulary.model)
+        for name, content in vocabulary.files.items():
+            write_file(self.path / name, content)
         values = {"format_version": FORMAT_VERSION, **dataclasses.asdict(config)}
         write_json(self.config_file, {**values, "trained_on": dataclasses.asdict(facts)})
 
@@ -71,11 +80,9 @@ class Run:
 
     def vocabulary(self) -> Vocabulary:
         """The run's own vocabulary. Any other would turn its weights into nonsense."""
-        file = self.vocabulary_file
-        if file.exists():
-            vocabulary = Vocabulary(file.read_bytes(), str(file))
-            if vocabulary.digest == self.description()[1].vocab_digest:
-                return vocabulary
+        file, files = self.path / SOURCE_FILE, self.vocabulary_files()
+        if digest_of(files) == self.description()[1].vocab_digest:
+            return vocabulary_from(files, str(file))
         raise UserError(
             f"{file} is missing, or is not the vocabulary that the run was trained with. "
             "Put the original back."

@@ -1,48 +1,40 @@
 """From a MODEL argument to everything that using the model needs."""
 
 import logging
-from dataclasses import dataclass
 
 from t2017.config import Config
 from t2017.data.vocabulary import Vocabulary
 from t2017.errors import UserError
 from t2017.model.shapes import parameter_shapes
-from t2017.model.transformer import Params, Transformer
+from t2017.model.transformer import Params
 from t2017.runs.directory import Run
+from t2017.runs.exports import EXPORTED
 from t2017.runs.weights import read_weights, weights_file
+from t2017.trained import TrainedModel, build_transformer
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class TrainedModel:
-    config: Config
-    vocabulary: Vocabulary
-    params: Params
-    longest_source: int  # In tokens. Longer input is split.
-    weights: str  # Which ones: "average", "best" or a step.
-
-
-def build_transformer(config: Config, vocabulary: Vocabulary, precision: str) -> Transformer:
-    return Transformer(config.model, vocabulary.size, vocabulary.start_id, precision)
-
-
-def find_run(model: str) -> tuple[Run, str]:
-    """Split `RUN@weights`. A directory may have an @ in its own name."""
+def find_run(model: str) -> tuple[Run | None, str]:
+    """Split `RUN@weights`, if `model` is t2017's own. A directory may have an @ in its name."""
     name, _, selector = model.rpartition("@")
-    if Run(model).exists():
-        return Run(model), ""
-    if name and Run(name).exists():
-        return Run(name), selector
-    raise UserError(
-        f"{model} is not a run: it has no config.json. Give a --workdir of t2017 train."
-    )
+    for run, weights in [(Run(model), ""), *([(Run(name), selector)] if name else [])]:
+        if run.exists() and not run.is_foreign():
+            return run, weights
+    return None, ""
 
 
 def load_model(model: str) -> TrainedModel:
+    """A run, an export, or a Hugging Face folder or hub name."""
     run, selector = find_run(model)
+    if not run:
+        from t2017.interop.importing import import_model
+
+        return import_model(model)
     config, facts = run.description()
     vocabulary = run.vocabulary()
+    if not selector and (exported := read_weights(run, EXPORTED)):
+        return TrainedModel(config, vocabulary, exported.params, facts.longest_source, EXPORTED)
     reason = "as asked"
     if not selector:
         selector, reason = _default_weights(run)

@@ -6,9 +6,12 @@ from collections.abc import Iterator
 
 import filelock
 
-from t2017.config import Config, flatten
+from t2017.config import Config, flatten, set_by_init
+from t2017.data.vocabulary import Vocabulary
 from t2017.errors import UserError
 from t2017.runs.directory import DataFacts, Run
+from t2017.runs.exports import EXPORTED
+from t2017.runs.weights import weights_file
 
 PATHS = ("data.train", "data.valid", "data.test", "data.vocab", "data.cache_dir", "data.tfds_dir")
 # These leave what has been learnt so far valid. Files are compared by content, not by path.
@@ -33,11 +36,14 @@ def check_config(run: Run, config: Config) -> None:
                 f"{run.name} holds {found[0]} but is not a run. Give another --workdir."
             )
         return
+    if weights_file(run, EXPORTED).exists():
+        raise UserError(f"{run.name} is an export. Give it as init_from, with another --workdir.")
     stored = dict(flatten(dataclasses.asdict(run.description()[0])))
     changes = [
         f"{name} is {stored[name]} there and {value} here"
         for name, value in flatten(dataclasses.asdict(config))
         if value != stored[name] and not any(_covers(free, name) for free in MAY_CHANGE)
+        if not (config.init_from and set_by_init(name))
     ]
     if changes:
         raise UserError(f"{run.name} holds a run of another config: {'; '.join(changes)}. {REMEDY}")
@@ -61,11 +67,12 @@ def check_data(run: Run, **digests: str) -> None:
             )
 
 
-def check_all(run: Run, config: Config, facts: DataFacts, vocabulary: bytes) -> None:
+def check_all(run: Run, config: Config, facts: DataFacts, vocabulary: Vocabulary) -> None:
     check_config(run, config)
     check_data(run, train=facts.train_digest, valid=facts.valid_digest, vocab=facts.vocab_digest)
-    if run.vocabulary_file.exists() and run.vocabulary_file.read_bytes() != vocabulary:
-        raise UserError(f"{run.name} holds another vocab.model. Give another --workdir.")
+    for name, content in run.vocabulary_files().items():
+        if vocabulary.files.get(name) != content:
+            raise UserError(f"{run.name} holds another {name}. Give another --workdir.")
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ from typing import Any
 from t2017.config import Config
 from t2017.data.cache import TokenCache, cached_tokens, cached_vocabulary, given_vocabulary
 from t2017.data.corpus import Pair, check_files_exist, find_corpus
+from t2017.data.imported_vocabulary import vocabulary_from
 from t2017.data.packing import EncodedPairs, Rows, pack, round_up
 from t2017.data.vocabulary import Vocabulary
 from t2017.errors import UserError
@@ -26,19 +27,21 @@ class TrainingData:
     facts: DataFacts
 
 
-def prepare_on_all_hosts(config: Config, run: Run) -> TrainingData:
+def prepare_on_all_hosts(config: Config, run: Run, given: Vocabulary | None) -> TrainingData:
     """The leader goes first. The others use its vocabulary and, if they share it, its cache."""
     prepared: list[TrainingData] = []
 
-    def lead() -> str:
-        prepared.append(prepare_data(config, run))
-        return prepared[0].vocabulary.model.hex()
+    def lead() -> dict[str, str]:
+        prepared.append(prepare_data(config, run, given))
+        return {name: content.hex() for name, content in prepared[0].vocabulary.files.items()}
 
     def follow() -> dict[str, Any]:
-        prepared[:] = prepared or [prepare_data(config, run, Vocabulary(bytes.fromhex(model)))]
+        if not prepared:
+            files = {name: bytes.fromhex(text) for name, text in sent.items()}
+            prepared.append(prepare_data(config, run, vocabulary_from(files, "The vocabulary")))
         return vars(prepared[0].facts)
 
-    model = hosts.on_leader(lead)
+    sent = hosts.on_leader(lead)
     first, *others = hosts.gather(follow)
     if any(facts != first for facts in others):
         raise UserError("The hosts see different text in data.train or data.valid. Copy it again.")
@@ -53,6 +56,10 @@ def prepare_data(config: Config, run: Run, vocabulary: Vocabulary | None = None)
     valid_pairs = list(valid)
     check_data(run, train=train.digest, valid=valid.digest)
     if run.exists():
+        if vocabulary and vocabulary.digest != run.vocabulary().digest:
+            raise UserError(
+                f"init_from has changed since {run.name} began. Give another --workdir."
+            )
         vocabulary = run.vocabulary()
         if data.vocab:
             check_data(run, vocab=given_vocabulary(data).digest)
@@ -68,7 +75,9 @@ def prepare_data(config: Config, run: Run, vocabulary: Vocabulary | None = None)
 
 def _encode_validation(pairs: list[Pair], vocabulary: Vocabulary, config: Config) -> EncodedPairs:
     """Every pair counts in validation: one that the model cannot take is refused, not dropped."""
-    encoded = EncodedPairs.of(vocabulary.encode(side for pair in pairs for side in pair))
+    encoded = EncodedPairs.of(
+        vocabulary.encode_pairs([side for pair in pairs for side in pair], config.data.prefix)
+    )
     lengths = encoded.lengths.max(axis=1)
     if lengths.max(initial=0) > (most := config.model.longest_sentence):
         raise UserError(

@@ -14,13 +14,13 @@ import jax.numpy as jnp
 from t2017.config import Config
 from t2017.data.batches import Batches
 from t2017.errors import Diverged, TrainingError
-from t2017.model.shapes import count_parameters
+from t2017.model.shapes import count_parameters, parameter_shapes
+from t2017.model.transformer import Transformer
 from t2017.parallel import hosts
 from t2017.parallel.layout import agreed_layout, distribute
 from t2017.parallel.mesh import make_mesh
 from t2017.runs.checkpoints import Checkpoints
 from t2017.runs.directory import Run
-from t2017.runs.loading import build_transformer
 from t2017.runs.provenance import record_start
 from t2017.runs.resuming import check_config
 from t2017.runs.weights import Weights
@@ -30,8 +30,10 @@ from t2017.runtime import (
     keep_compiled_programs,
     keep_freed_memory,
 )
+from t2017.trained import TrainedModel, build_transformer
 from t2017.training.data import TrainingData, prepare_on_all_hosts
 from t2017.training.display import Display
+from t2017.training.fine_tuning import frozen_parts, starting_point
 from t2017.training.metrics import Metrics, Tally, samples
 from t2017.training.opening import open_run, require_one_config
 from t2017.training.selection import Selection
@@ -49,8 +51,11 @@ def train(config: Config, workdir: str | os.PathLike[str]) -> None:
     run = Run(workdir)
     require_one_config(config)
     hosts.on_leader(lambda: check_config(run, config))
+    config, initial = starting_point(config, run)
     mesh = make_mesh(config)
-    data = prepare_on_all_hosts(config, run)
+    if config.train.freeze:  # A misspelt part is refused now, before any long work.
+        frozen_parts(parameter_shapes(Transformer(config.model, 1, 0)), config.train.freeze)
+    data = prepare_on_all_hosts(config, run, initial.vocabulary if initial else None)
     try:
         with ExitStack() as resources:
             start = hosts.on_leader(lambda: open_run(run, config, data, resources))
@@ -59,7 +64,7 @@ def train(config: Config, workdir: str | os.PathLike[str]) -> None:
                 if precision == "auto":
                     precision = hosts.on_leader(fastest_precision)
                 steps = Steps(config, build_transformer(config, data.vocabulary, precision), mesh)
-                _Trainer(run, steps, data, start, resources).finish()
+                _Trainer(run, steps, data, start, initial, resources).finish()
     except jax.errors.JaxRuntimeError as error:
         raise TrainingError(
             f"A device or another host failed: {str(error).splitlines()[0][:300]}\nThe same "
@@ -71,7 +76,13 @@ class _Trainer:
     """Every host runs this in step with the others. Only the leader has `metrics`."""
 
     def __init__(
-        self, run: Run, steps: Steps, data: TrainingData, start: int, resources: ExitStack
+        self,
+        run: Run,
+        steps: Steps,
+        data: TrainingData,
+        start: int,
+        initial: TrainedModel | None,
+        resources: ExitStack,
     ) -> None:
         self.steps, self.data, self.start = steps, data, start
         self.config = config = steps.config
@@ -90,6 +101,9 @@ class _Trainer:
             self.state, self.tally = State(params, optimizer), Tally(**tally)
         else:
             self.state, self.tally = steps.initial_state(config.seed), Tally()
+            if initial:
+                params = hosts.to_devices(initial.params, steps.shardings.params)
+                self.state = self.state._replace(params=params)
         self.selection = Selection(run)
         self.metrics = None
         if hosts.is_leader():

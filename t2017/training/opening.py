@@ -29,7 +29,7 @@ def open_run(run: Run, config: Config, data: TrainingData, resources: ExitStack)
     """The step to go on from, or None if the run has finished. `resources` holds its lock."""
     resources.enter_context(resuming.exclusive(run))
     # Under the lock: another process may have begun a run here while the data were prepared.
-    resuming.check_all(run, config, data.facts, data.vocabulary.model)
+    resuming.check_all(run, config, data.facts, data.vocabulary)
     start, steps = max(saved_steps(run), default=0), config.train.steps
     if start > steps:
         raise UserError(f"{run.name} is at step {start}. Set train.steps to at least that.")

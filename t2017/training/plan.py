@@ -15,6 +15,7 @@ from t2017.model.transformer import Transformer
 from t2017.parallel.layout import activation_bytes, gathered_bytes, lay_out, rows_that_fit
 from t2017.parallel.mesh import AXES, mesh_shape
 from t2017.runtime import device_memory
+from t2017.training.fine_tuning import starting_point
 from t2017.training.step import state_shapes
 
 
@@ -63,9 +64,11 @@ class Plan:
 
 def make_plan(config: Config, devices: int | None = None, device_bytes: int | None = None) -> Plan:
     """Rows are taken to be `data.max_length` long. The devices default to this machine's."""
+    config, initial = starting_point(config)
     mesh = AbstractMesh(mesh_shape(config, devices or jax.device_count()), AXES)
     data, fsdp, tensor = mesh.axis_sizes
     vocab = given_vocabulary(config.data).size if config.data.vocab else config.data.vocab_size
+    vocab = initial.vocabulary.size if initial else vocab
     state = state_shapes(config, Transformer(config.model, vocab, start_id=0), mesh)
     parameters, weights = count_parameters(state.params), _shard_bytes(state.params)
 
@@ -106,8 +109,8 @@ def _shard_bytes(shapes: Any) -> int:
 
 def _forward_flops(c: ModelConfig, vocab: int, length: int) -> int:
     """Of the matrix products, for a target token with its source token."""
-    attention = c.heads * (c.d_k + c.d_v) * (2 * c.d_model + length)
-    feed_forward = 2 * c.d_model * c.d_ff
+    attention = (c.d_k + c.d_v) * ((c.heads + c.kv_heads) * c.d_model + c.heads * length)
+    feed_forward = (2 + c.gated) * c.d_model * c.d_ff
     layers = c.encoder_layers * (attention + feed_forward)
     layers += c.decoder_layers * (2 * attention + feed_forward)
     return 2 * (layers + vocab * c.d_model)

@@ -16,6 +16,7 @@ from t2017.model.dropout import Seeds
 from t2017.model.shapes import annotated_shapes, initialise
 from t2017.model.transformer import Params, Transformer
 from t2017.parallel.mesh import logical_axes, weight_shardings
+from t2017.training.fine_tuning import frozen_parts
 from t2017.training.loss import Sums, cross_entropy
 from t2017.training.optimizer import learning_rate, make_optimizer
 
@@ -80,6 +81,7 @@ class Steps:
         gradients, sums = self._sum_over(gradient, batch, dropout_seeds(seed, step, places))
         gradients = jax.tree.map(lambda g: g / sums.tokens, gradients)
         updates, optimizer = self.optimizer.update(gradients, state.optimizer, state.params)
+        updates = self._if_frozen(jnp.zeros_like, updates)  # Or weight decay would move them.
         outcome = Outcome(sums, optax.tree.norm(gradients), learning_rate(self.config, step))
         return State(optax.apply_updates(state.params, updates), optimizer), outcome
 
@@ -87,11 +89,16 @@ class Steps:
         return self._sum_over(lambda batch: self._loss(params, batch, None)[1], batch)
 
     def _loss(self, params: Params, batch: Batch, seeds: Seeds | None) -> tuple[Array, Sums]:
+        params = self._if_frozen(jax.lax.stop_gradient, params)
         logits: Any = self.model.apply({"params": params}, *batch, seeds=seeds)
         real = jnp.asarray(batch.target_segments > 0)
         smoothing = self.config.train.label_smoothing
         sums = cross_entropy(logits, jnp.asarray(batch.target), real, smoothing)
         return sums.loss, sums
+
+    def _if_frozen(self, function: Callable[[Array], Array], params: Params) -> Params:
+        frozen = frozen_parts(params, self.config.train.freeze)
+        return jax.tree.map(lambda x, held: function(x) if held else x, params, frozen)
 
     def _sum_over(self, function: Callable[..., Any], *inputs: Any) -> Any:
         """Sum `function` over micro-batches. Data-parallel shares exchange only their totals."""

@@ -16,7 +16,7 @@ from t2017.model.shapes import count_parameters
 from t2017.model.transformer import Params
 from t2017.parallel import hosts
 from t2017.parallel.layout import agreed_layout, distribute
-from t2017.runs.loading import TrainedModel
+from t2017.trained import TrainedModel
 from t2017.training.data import TrainingData
 from t2017.training.step import Steps
 

@@ -67,4 +67,4 @@ def test_the_input_is_never_the_output(refused, trained, tmp_path):
 
 
 def test_a_folder_that_is_not_a_run_is_refused(refused, tmp_path):
-    assert "is not a run" in refused("translate", tmp_path)
+    assert "is not a run or a model" in refused("translate", tmp_path)

@@ -58,7 +58,7 @@ def test_the_sample_is_repeatable_and_reaches_the_end(tmp_path, monkeypatch):
     monkeypatch.setattr(module, "SAMPLE_PAIRS", 100)
     lines = ["early words"] * 900 + ["zuletzt"] * 100
     first, second = (learn(write_pairs(tmp_path / "a", lines, lines), 295) for _ in range(2))
-    assert first.model == second.model
+    assert first.digest == second.digest
     assert not any(piece.startswith("<0x") for piece in first.pieces(first.encode(["zuletzt"])[0]))
 
 

@@ -121,10 +121,10 @@ def test_a_search_that_outgrows_its_cache_starts_again_and_finds_the_same():
     params, requests = ending_sometimes(MANY, 1), random_requests(8, 300, extra=20)
     rules, searcher, plans = Rules(4, END, (0, 1, START)), Searcher(MANY, params), []
 
-    def cramped(waiting, rules, full_cache):
+    def cramped(waiting, rules, growth):
         plans.append(len(waiting))
-        for job in Searcher.plan(searcher, waiting, rules, full_cache):
-            yield job if full_cache else job._replace(program=job.program._replace(slots=14))
+        for job in Searcher.plan(searcher, waiting, rules, growth):
+            yield job if growth > 1 else job._replace(program=job.program._replace(slots=14))
 
     searcher.plan = cramped
     found, expected = searcher(requests, rules, 0.6), search(MANY, params, requests, 4)
@@ -150,7 +150,7 @@ def test_few_shapes_serve_any_input():
     programs = {
         job.program
         for count in range(1, 3000, 97)
-        for job in searcher.plan(dict(enumerate(random_requests(count, 9, 50, 120))), rules, False)
+        for job in searcher.plan(dict(enumerate(random_requests(count, 9, 50, 120))), rules, 1)
     }
     assert len(programs) <= 15
 
@@ -158,7 +158,9 @@ def test_few_shapes_serve_any_input():
 def test_the_sources_keys_and_values_are_projected_once():
     """A search runs as well with those two projections ruined, once the source is encoded."""
     program, params = pool.Program(MANY, Rules(2, END, ()), 1, 7, 5, 10), random_params(MANY)
-    new = pool.encode(program, params, jnp.ones((1, 7), int), jnp.array([7]), jnp.array([5]))
+    new = pool.encode(
+        program, params, jnp.ones((1, 7), int), jnp.array([7]), jnp.array([5]), jnp.uint32([0])
+    )
     ruined = jax.tree.map(lambda x: x, params)
     for layer, name in itertools.product(("decoder_0", "decoder_1"), ("key", "value")):
         ruined[layer]["cross_attention"][name]["kernel"] *= np.nan

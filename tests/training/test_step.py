@@ -11,7 +11,7 @@ from t2017.parallel.layout import distribute, lay_out
 from t2017.parallel.mesh import make_mesh
 from t2017.presets import load_config
 from t2017.runs.directory import Run
-from t2017.runs.loading import build_transformer
+from t2017.trained import build_transformer
 from t2017.training.data import prepare_data
 from t2017.training.loss import cross_entropy
 from t2017.training.optimizer import learning_rate, make_optimizer

@@ -1,0 +1,1 @@
+"""Writing a trained model for other people and programs: start at `exporting.py`."""

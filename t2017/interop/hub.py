@@ -1,0 +1,89 @@
+"""The files of a Hugging Face model, in a folder or on the hub."""
+
+import json
+import logging
+import pickle
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from t2017.errors import UserError, needs_extra
+
+Tensors = dict[str, np.ndarray]
+
+
+def is_hub_name(model: str) -> bool:
+    """`owner/name`, unless `owner` is a folder here: a misspelt run is not sent to the hub."""
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model)) and not Path(model).parent.exists()
+
+
+@dataclass(frozen=True)
+class Repository:
+    name: str
+
+    def find(self, file: str) -> Path | None:
+        if not is_hub_name(self.name):
+            path = Path(self.name, file).expanduser()
+            return path if path.is_file() else None
+        import huggingface_hub
+        from huggingface_hub.errors import EntryNotFoundError
+
+        logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+        try:
+            return Path(huggingface_hub.hf_hub_download(self.name, file))
+        except (EntryNotFoundError, OSError, ValueError):
+            return None
+
+    def read(self, file: str) -> bytes:
+        if not (path := self.find(file)):
+            raise UserError(f"{self.name} lacks {file}, or it could not be downloaded.")
+        return path.read_bytes()
+
+    def settings(self, file: str, required: bool = True) -> dict[str, Any]:
+        if not required and not self.find(file):
+            return {}
+        try:
+            return dict(json.loads(self.read(file)))
+        except (json.JSONDecodeError, UnicodeDecodeError, TypeError) as error:
+            raise UserError(f"{file} of {self.name} is damaged. Copy it again.") from error
+
+    def tensors(self) -> Tensors:
+        """All the weights, in float32."""
+        for file, read in [
+            ("model.safetensors", _read_safetensors),
+            ("pytorch_model.bin", _read_pytorch),
+        ]:
+            if self.find(file):
+                shards = [file]
+            elif index := self.settings(f"{file}.index.json", required=False):
+                shards = sorted(set(index["weight_map"].values()))
+            else:
+                continue
+            return {name: x for shard in shards for name, x in read(self, shard).items()}
+        raise UserError(f"{self.name} has neither model.safetensors nor pytorch_model.bin.")
+
+
+def _read_safetensors(repository: Repository, file: str) -> Tensors:
+    try:
+        with safetensors.safe_open(repository.find(file) or file, "numpy") as opened:
+            return {name: opened.get_tensor(name).astype(np.float32) for name in opened.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, FileNotFoundError) as error:
+        raise UserError(f"{file} of {repository.name} is missing or damaged.") from error
+
+
+def _read_pytorch(repository: Repository, file: str) -> Tensors:
+    with needs_extra("torch", f"{repository.name}, which has only {file},"):
+        import torch
+    try:
+        # With weights_only, the file can hold tensors and nothing that runs.
+        state = torch.load(repository.find(file) or file, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError) as error:
+        raise UserError(
+            f"{file} of {repository.name} is damaged, or holds more than tensors."
+        ) from error
+    return {name: tensor.float().numpy() for name, tensor in state.items()}

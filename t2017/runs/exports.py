@@ -1,0 +1,25 @@
+"""t2017's own export: a run's description and vocabulary, with one set of weights."""
+
+import dataclasses
+from pathlib import Path
+
+from t2017.config import Config
+from t2017.runs.directory import DataFacts, Run
+from t2017.runs.weights import Weights, write_weights
+from t2017.trained import TrainedModel
+
+EXPORTED = "exported"
+
+
+def write_export(trained: TrainedModel, folder: Path) -> None:
+    """An export is for others, so the paths of its author's files stay out of it."""
+    paths = dict.fromkeys(("train", "valid", "test", "vocab", "cache_dir", "tfds_dir"), "")
+    data = dataclasses.replace(trained.config.data, **paths)  # type: ignore[arg-type]
+    config = Config(data=data, model=trained.config.model, decode=trained.config.decode)
+    run = Run(folder)
+    write_weights(run, EXPORTED, Weights(trained.params, 0, {}))
+    run.describe(
+        config,
+        DataFacts("", "", trained.vocabulary.digest, trained.longest_source),
+        trained.vocabulary,
+    )

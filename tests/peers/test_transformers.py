@@ -1,0 +1,207 @@
+"""Imports and exports against Transformers itself."""
+
+import io
+import json
+import shutil
+import sys
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import sentencepiece
+import torch
+import transformers
+
+import t2017
+from t2017.data.text import read_lines
+from t2017.export.exporting import export
+from tests.support import DATA, needs_data
+
+T5S = ["google-t5/t5-small", "google/flan-t5-small"]
+PREFIX = "translate English to German: "
+ENGLISH = "The committee will meet again on Tuesday, although several members have objected."
+GERMAN = "Der Ausschuss tagt am Dienstag erneut, obwohl mehrere Mitglieder widersprochen haben."
+
+
+def open_peer(model):
+    peer = transformers.AutoModelForSeq2SeqLM.from_pretrained(model, dtype=torch.float32)
+    return transformers.AutoTokenizer.from_pretrained(model), peer.eval()
+
+
+def logit_difference(model, source, target):
+    (tokenizer, peer), ours = open_peer(model), t2017.load(model)
+    inputs = tokenizer([source], text_target=[target], return_tensors="pt")
+    ids = [
+        jnp.array(ours.vocabulary.encode([text], side))
+        for text, side in [(source, False), (target, True)]
+    ]
+    assert [x.tolist() for x in ids] == [inputs.input_ids.tolist(), inputs.labels.tolist()]
+    logits = ours.model.apply(
+        {"params": ours.params}, *(y for x in ids for y in (x, jnp.ones_like(x)))
+    )
+    with torch.no_grad():
+        return abs(np.array(logits) - peer(**inputs).logits.numpy()).max()
+
+
+def greedy_agreement(model, lines, prefix="", limit=100):
+    (tokenizer, peer), lines, theirs = open_peer(model), sorted(lines, key=len), []
+    for start in range(0, len(lines), 50):
+        inputs = tokenizer(
+            [prefix + x for x in lines[start : start + 50]], padding=True, return_tensors="pt"
+        )
+        ids = peer.generate(**inputs, num_beams=1, max_new_tokens=limit)
+        theirs += tokenizer.batch_decode(
+            ids, skip_special_tokens=True, clean_up_tokenization_spaces=False
+        )
+    ours = t2017.load(model).translate(
+        lines, beam=1, prefix=prefix, max_length=limit, task="prompt"
+    )
+    agreement = np.mean([a.split() == b.split() for a, b in zip(ours, theirs, strict=True)])
+    print(model, "greedy agreement", agreement)
+    return agreement
+
+
+def news():
+    return list(read_lines(DATA / "wmt14/en-de/newstest2013.en"))[:500]
+
+
+@pytest.fixture(scope="module")
+def marian(corpus, tmp_path_factory):
+    """As OPUS-MT lays a model out: ids of its own, a language tag, padding last, a logit bias."""
+    folder, pieces = tmp_path_factory.mktemp("marian"), set()
+    for side, language in [("source", "en"), ("target", "de")]:
+        model = io.BytesIO()
+        sentencepiece.SentencePieceTrainer.train(
+            input=corpus / f"train.{language}", model_writer=model, vocab_size=120, minloglevel=2
+        )
+        (folder / f"{side}.spm").write_bytes(model.getvalue())
+        pieces |= {
+            *sentencepiece.SentencePieceProcessor(model_proto=model.getvalue()).id_to_piece(
+                [*range(3, 120)]
+            )
+        }
+    ids = {
+        piece: i for i, piece in enumerate(["</s>", "<unk>", ">>de<<", *sorted(pieces), "<pad>"])
+    }
+    (folder / "vocab.json").write_text(json.dumps(ids))
+    files = (str(folder / name) for name in ("source.spm", "target.spm", "vocab.json"))
+    transformers.MarianTokenizer(*files).save_pretrained(folder)
+
+    pad, sizes = ids["<pad>"], {"layers": 2, "attention_heads": 4, "ffn_dim": 48}
+    config = transformers.MarianConfig(
+        **{f"{stack}_{name}": sizes[name] for stack in ("encoder", "decoder") for name in sizes},
+        vocab_size=len(ids),
+        d_model=32,
+        activation_function="swish",
+        scale_embedding=True,
+        pad_token_id=pad,
+        decoder_start_token_id=pad,
+        eos_token_id=0,
+        forced_eos_token_id=None,
+    )
+    torch.manual_seed(0)
+    model = transformers.MarianMTModel(config)
+    with torch.no_grad():
+        for name, tensor in [*model.named_parameters(), ("bias", model.final_logits_bias)]:
+            if "embed_positions" not in name:
+                tensor.add_(0.2 * torch.randn_like(tensor))
+        model.model.shared.weight[pad] = 0
+    model.generation_config.bad_words_ids = [[pad]]
+    model.save_pretrained(folder)
+    return folder
+
+
+@pytest.mark.parametrize("repeats", [1, 8])  # The long one reaches every band of distances.
+@pytest.mark.parametrize("model", T5S)
+def test_t5s_logits(model, repeats):
+    source, target = (" ".join([text] * repeats) for text in (ENGLISH, GERMAN))
+    difference = logit_difference(model, PREFIX + source, target)
+    print(model, repeats, "logits differ by", difference)
+    assert difference < 1e-4
+
+
+@pytest.mark.parametrize("changes", [{}, {"scale_embedding": False, "activation_function": "gelu"}])
+def test_marians_logits(marian, tmp_path, changes):
+    folder = shutil.copytree(marian, tmp_path / "copy")
+    (folder / "config.json").write_text(
+        json.dumps(json.loads((marian / "config.json").read_text()) | changes)
+    )
+    difference = logit_difference(folder, f">>de<< {ENGLISH} ½", GERMAN)
+    print("marian logits differ by", difference)
+    assert difference < 1e-4
+
+
+@needs_data
+@pytest.mark.parametrize("model", T5S)
+def test_t5s_greedy_output(model):
+    assert greedy_agreement(model, news(), PREFIX) >= 0.99
+
+
+@needs_data
+def test_marians_greedy_output(marian):
+    assert greedy_agreement(marian, news(), ">>de<< ", limit=20) >= 0.99
+
+
+def test_each_part_of_a_long_line_keeps_its_language_tag(marian):
+    translator = t2017.load(marian)
+    translator.longest_source = 12
+    lines = [">>de<< The dog sleeps.", ">>de<< The cat sings."]
+    joined = translator.translate(
+        [">>de<< The dog sleeps. The cat sings. The dog sleeps."], max_length=5
+    )
+    assert joined == [" ".join(translator.translate([*lines, lines[0]], max_length=5))]
+
+
+class RunsCode:
+    def __reduce__(self):
+        return print, ("ran",)
+
+
+def test_a_pytorch_file_is_read_as_tensors_only(marian, tmp_path, capsys, monkeypatch):
+    folder = shutil.copytree(
+        marian, tmp_path / "copy", ignore=shutil.ignore_patterns("*.safetensors")
+    )
+    torch.save(open_peer(marian)[1].state_dict(), folder / "pytorch_model.bin")
+    assert logit_difference(folder, ENGLISH, GERMAN) < 1e-4
+    torch.save({"x": RunsCode()}, folder / "pytorch_model.bin")
+    with pytest.raises(t2017.UserError, match="more than tensors"):
+        t2017.load(folder)
+    assert "ran\n" not in capsys.readouterr().out
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(t2017.UserError, match=r"\.\[torch\]"):
+        t2017.load(folder)
+
+
+def test_a_t5_saved_anew_in_bfloat16_shards(tmp_path):
+    tokenizer, peer = open_peer(T5S[1])
+    peer.to(torch.bfloat16).save_pretrained(tmp_path, max_shard_size="60MB")
+    tokenizer.save_pretrained(tmp_path)
+    assert t2017.load(tmp_path).translate([PREFIX + "The house is old."]) == ["Das Haus ist alt."]
+    lines = [ENGLISH, GERMAN, "½ ﬁ „so“ 🙂 x"]
+    assert t2017.load(tmp_path).vocabulary.encode(lines) == tokenizer(lines).input_ids
+
+
+def test_a_model_trained_here_generates_the_same_in_transformers(
+    trained, tmp_path, monkeypatch, capsys
+):
+    export(str(trained), "marian", tmp_path)
+    assert logit_difference(tmp_path, ENGLISH, GERMAN) < 1e-4
+    lines = (trained / "synthetic/test.en").read_text().splitlines()
+    assert greedy_agreement(tmp_path, lines) == 1
+    assert t2017.load(tmp_path).translate(lines, beam=1) == t2017.load(trained).translate(
+        lines, beam=1
+    )
+    monkeypatch.chdir(tmp_path)
+    example = (tmp_path / "README.md").read_text().split("```")[1].removeprefix("python")
+    exec(example.replace("runs", "sleeps"), {})
+    assert capsys.readouterr().out.endswith("Ein Hund schläft.\n")
+
+
+@pytest.mark.parametrize(
+    "flags", [["--format=t2017"], ["--format=ctranslate2"], ["--format=ctranslate2", "--int8"]]
+)
+@pytest.mark.parametrize("model", T5S)
+def test_t5_exports_pass_their_checks(cli, model, flags, tmp_path):
+    status, _, err = cli("export", model, *flags, "--output", tmp_path / "out")
+    shutil.rmtree(tmp_path / "out", ignore_errors=True)
+    assert status == 0, err
