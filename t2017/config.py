@@ -28,15 +28,15 @@ def setting(
 class DataConfig:
     source: str = setting("en", "Language code of the source side, or its column in a table.")
     target: str = setting("de", "The same for the target side.")
+    train: str = setting("", "Training text: a file prefix, a CSV file, `multi30k` or `tfds:NAME`.")
+    valid: str = setting("", "Validation text. If empty, a named corpus supplies its own.")
+    test: str = setting("", "Test text, likewise. Training never opens it.")
     task: str = setting(
         "translation",
         "A prompt is never split, and its answer may be long.",
         choices=("translation", "prompt"),
     )
     prefix: str = setting("", "Text put before every source, in training and afterwards.")
-    train: str = setting("", "Training text: a file prefix, a CSV file, `multi30k` or `tfds:NAME`.")
-    valid: str = setting("", "Validation text. If empty, a named corpus supplies its own.")
-    test: str = setting("", "Test text, likewise. Training never opens it.")
     vocab_size: int = setting(37_000, "Pieces in the joint BPE vocabulary.", 260, 1_000_000)
     vocab: str = setting("", "A SentencePiece model to use instead of learning one.")
     max_length: int = setting(256, "Pairs with more tokens on a side are dropped.", 2, MAX_LENGTH)

@@ -15,7 +15,7 @@ def test_the_papers_presets_differ_from_base_as_the_paper_says():
     base = values(load_config("base"))
     assert base == values(Config()) | {"data.train": "tfds:wmt14_translate/de-en"}
     big = {"model.d_model": 1024, "model.d_ff": 4096, "model.heads": 16, "train.steps": 300_000}
-    big |= {"train.average": 20, "train.checkpoint_every": 600}
+    big |= {"model.kv_heads": 16, "train.average": 20, "train.checkpoint_every": 600}
     french = {"data.target": "fr", "data.vocab_size": 32_000}
     french["data.train"] = "tfds:wmt14_translate/fr-en"
     assert values(load_config("big")) == base | big | {"model.dropout": 0.3}

@@ -16,6 +16,7 @@ from tests.support import ROOT, SMALL
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # In the order in which a reader makes the runs that later pages use.
 RUNNABLE = ["training", "translating", "configuration", "data", "wmt14", "clusters", "sweeps"]
+RUNNABLE += ["exporting"]
 
 
 def blocks(page, language):
@@ -84,6 +85,8 @@ def test_the_documented_commands_and_examples_run(cli, corpus, tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     for page in [PAGES[0], *(ROOT / f"docs/{name}.md" for name in RUNNABLE)]:
         for argv in commands(page):
+            if "google" in " ".join(argv):  # tests/peers runs these.
+                continue
             with Path("corpus/test.en").open() as stdin:
                 monkeypatch.setattr(sys, "stdin", stdin)
                 status, _, err = cli(*argv)

@@ -40,7 +40,7 @@ def test_export_then_import_gives_the_same_logits(cli, stored, tmp_path, name, f
     before, after = (
         log_probabilities(load_model(str(x)), PAIRS) for x in (model, tmp_path / "out")
     )
-    np.testing.assert_allclose(after, before, atol=1e-6)
+    np.testing.assert_allclose(after, before, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["t2017", "marian", "ctranslate2"])

@@ -16,6 +16,7 @@ import t2017
 from t2017.data.text import read_lines
 from t2017.export.exporting import export
 from tests.support import DATA, needs_data
+from tests.test_docs import PAGES, commands
 
 T5S = ["google-t5/t5-small", "google/flan-t5-small"]
 PREFIX = "translate English to German: "
@@ -205,3 +206,19 @@ def test_t5_exports_pass_their_checks(cli, model, flags, tmp_path):
     status, _, err = cli("export", model, *flags, "--output", tmp_path / "out")
     shutil.rmtree(tmp_path / "out", ignore_errors=True)
     assert status == 0, err
+
+
+def test_the_documented_commands_with_hub_models_run(cli, corpus, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(corpus, tmp_path / "corpus").parent)
+    small = [
+        "--config.data.train=corpus/valid",
+        "--config.train.steps=1",
+        "--config.train.batch_tokens=60",
+    ]
+    for argv in (argv for page in PAGES for argv in commands(page) if "google" in " ".join(argv)):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"A dog runs.\nAnd then?\n")))
+        status, out, err = cli(*argv, *small * (argv[0] == "train"))
+        assert status == 0 and (out.strip() or "Finished" in err), err
+    [german] = t2017.load("runs/t5").translate(["The house is old."])
+    shutil.rmtree("runs")
+    assert german == "Das Haus ist alt."

@@ -18,9 +18,9 @@ def run(tmp_path, monkeypatch):
     return Run("run")
 
 
-@pytest.mark.parametrize("weights", ["", "@best", "@average", "@200"])
-def test_format_1_translates_as_it_did(run, weights):
-    assert t2017.load(f"run{weights}").translate(["The dog sleeps."]) == ["Eint."]
+@pytest.mark.parametrize("model", ["run", "run@best", "run@average", "run@200", "export"])
+def test_format_1_translates_as_it_did(run, model):
+    assert t2017.load(model).translate(["The dog sleeps."]) == ["Eint."]
 
 
 def test_format_1_resumes_to_the_losses_that_its_release_reached(run):

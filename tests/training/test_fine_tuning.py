@@ -57,5 +57,6 @@ def test_t5s_fields_train_from_scratch_with_a_prefix(cli, small, unbroken, tmp_p
     )
     assert rows(tmp_path)[-1]["loss"] < rows(tmp_path)[0]["loss"] - 0.5
     with_prefix, without = load_model(str(tmp_path)), load_model(str(unbroken))
-    assert with_prefix.longest_source == without.longest_source + 2
+    [prefix] = without.vocabulary.encode(["the dog"])
+    assert with_prefix.longest_source == without.longest_source + len(prefix) - 1
     assert with_prefix.params["encoder_bias"]["table"].any()
