@@ -37,7 +37,7 @@ class DataConfig:
         choices=("translation", "prompt"),
     )
     prefix: str = setting("", "Text put before every source, in training and afterwards.")
-    vocab_size: int = setting(37_000, "Pieces in the joint BPE vocabulary.", 260, 1_000_000)
+    vocab_size: int = setting(37_000, "Pieces in the joint BPE vocabulary.", 4, 1_000_000)
     vocab: str = setting("", "A SentencePiece model to use instead of learning one.")
     max_length: int = setting(256, "Pairs with more tokens on a side are dropped.", 2, MAX_LENGTH)
     cache_dir: str = setting("", "Downloads and token caches. If empty, `$T2017_CACHE_DIR`.")

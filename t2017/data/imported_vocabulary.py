@@ -10,7 +10,7 @@ from t2017.data.vocabulary import SOURCE_FILE, TARGET_FILE, Vocabulary, load_pro
 
 PIECES_FILE = "pieces.json"
 FILE_NAMES = (SOURCE_FILE, TARGET_FILE, PIECES_FILE)
-LANGUAGE_TAG = re.compile(r"(>>\S+?<<)?(.*)")
+LANGUAGE_TAG = re.compile(r">>\S+?<<")
 
 
 class ImportedVocabulary(Vocabulary):
@@ -39,7 +39,7 @@ class ImportedVocabulary(Vocabulary):
     def encode(
         self, lines: Iterable[str], target: bool = False, threads: int = -1
     ) -> list[list[int]]:
-        parts = [LANGUAGE_TAG.findall(clean(line))[0] for line in lines]
+        parts = [self.split_tag(clean(line)) for line in lines]
         processor = self._target if target else self._processor
         cut = processor.encode([text for _, text in parts], out_type=str, num_threads=threads)
         return [
@@ -49,6 +49,10 @@ class ImportedVocabulary(Vocabulary):
             ]
             for (tag, _), pieces in zip(parts, cut, strict=True)
         ]
+
+    def split_tag(self, line: str) -> tuple[str, str]:
+        tag = LANGUAGE_TAG.match(line)
+        return (tag[0], line[tag.end() :]) if tag and tag[0] in self._ids else ("", line)
 
     def decode(self, ids: Sequence[int]) -> str:
         pieces = self.pieces([i for i in ids if i not in self._silent])

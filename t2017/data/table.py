@@ -15,6 +15,12 @@ def is_table(name: str) -> bool:
     return name.lower().endswith(tuple(f".csv{suffix}" for suffix in ("", *CODECS)))
 
 
+def _fields(line: str, separator: str) -> list[str]:
+    return next(
+        csv.reader([line[:10_000].replace("\r", " ")], delimiter=separator, skipinitialspace=True)
+    )
+
+
 @dataclass(frozen=True)
 class Table:
     path: Path
@@ -30,8 +36,8 @@ class Table:
         source, target = (header.index(name.lower()) for name in self.columns)
         rows, count = csv.reader(lines, delimiter=separator, strict=True), 0
         try:
-            for row in filter(any, rows):
-                if len(row) <= max(source, target) or any(row[len(header) :]):
+            for row in (row for row in rows if "".join(row).strip()):
+                if not max(source, target) < len(row) <= len(header):
                     raise csv.Error(f"{len(row)} fields under a header of {len(header)}")
                 count += 1
                 yield row[source].replace("\n", " "), row[target].replace("\n", " ")
@@ -47,7 +53,7 @@ class Table:
         """The first line that names both columns. A title may stand above it."""
         for number, line in zip(range(1, 11), lines, strict=False):
             for separator in SEPARATORS:
-                header = [name.strip(' "\r\n').lower() for name in line.split(separator)]
+                header = [name.strip().lower() for name in _fields(line, separator)]
                 if all(header.count(name.lower()) == 1 for name in self.columns):
                     return separator, header, number
         raise UserError(

@@ -74,6 +74,10 @@ class Vocabulary:
         pairs = zip(sources, self.encode(sides[1::2], True, threads), strict=True)
         return list(itertools.chain.from_iterable(pairs))
 
+    def split_tag(self, line: str) -> tuple[str, str]:
+        """The line's language tag, which only Marian's vocabularies have, and the rest."""
+        return "", line
+
     def decode(self, ids: Sequence[int]) -> str:
         # Byte pieces can spell a line break, which must not reach a file of lines.
         return clean(self._processor.decode(list(ids)))

@@ -11,8 +11,8 @@ from t2017.decoding.search import Sampling
 from t2017.errors import UserError
 
 # T5's way of asking for a translation, which tells how to split the input and score the output.
-TRANSLATE = re.compile(r"translate (\w+) to (\w+)", re.IGNORECASE)
 LANGUAGES = {"english": "en", "german": "de", "french": "fr", "romanian": "ro"}
+TRANSLATE = re.compile("translate ({0}) to ({0})".format("|".join(LANGUAGES)), re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,9 @@ class Options:
         data, decode = config.data, config.decode
         if self.prefix is not None:
             data = dataclasses.replace(data, prefix=check("data.prefix", self.prefix, "prefix"))
-        if asked := TRANSLATE.match(data.prefix):
-            source, target = (LANGUAGES.get(name.lower(), "") for name in asked.groups())
-            languages = {"source": source or data.source, "target": target or data.target}
-            data = dataclasses.replace(data, task="translation", **languages)  # type: ignore[arg-type]
+        if not data.source and (asked := TRANSLATE.match(data.prefix)):
+            source, target = (LANGUAGES[name.lower()] for name in asked.groups())
+            data = dataclasses.replace(data, source=source, target=target, task="translation")
         if self.task is not None:
             data = dataclasses.replace(data, task=check("data.task", self.task, "task"))
         beam = self.beam if self.beam is not None else 1 if self.sampling else decode.beam
@@ -60,8 +59,10 @@ class Options:
         for name, most in limits.items():
             whole, value = name in ("max_length", "top_k"), getattr(self, name)
             if value is not None and not (
-                isinstance(value, Integral if whole else Real) and 0 < float(value) <= most
+                isinstance(value, Integral if whole else Real) and 1e-6 <= float(value) <= most
             ):
                 kind = "a whole number" if whole else "a number"
-                raise UserError(f"{name} must be {kind} above 0 and at most {most}, not {value!r}.")
+                raise UserError(
+                    f"{name} must be {kind} from {1 if whole else 1e-6} to {most}, not {value!r}."
+                )
         return self

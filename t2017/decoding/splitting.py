@@ -4,7 +4,6 @@ import math
 
 import sentencex
 
-from t2017.data.imported_vocabulary import LANGUAGE_TAG, ImportedVocabulary
 from t2017.data.text import clean
 from t2017.data.vocabulary import Vocabulary
 
@@ -13,9 +12,9 @@ WORD_START = "▁"
 
 def split_line(line: str, vocabulary: Vocabulary, limit: int, language: str) -> list[list[int]]:
     """The line's sentences as token ids, each cut further until it has at most `limit`."""
-    [(tag, text), *_] = LANGUAGE_TAG.findall(clean(line))
-    start = vocabulary.encode([tag])[0][:-1] if isinstance(vocabulary, ImportedVocabulary) else []
-    sentences = vocabulary.encode(sentencex.segment(language, text if start else tag + text))
+    tag, text = vocabulary.split_tag(clean(line))
+    start = vocabulary.encode([tag])[0][:-1]
+    sentences = vocabulary.encode(sentencex.segment(language, text))
     room = limit - len(start)  # Each part needs the language tag.
     return [start + part for ids in sentences for part in _split_sentence(ids, vocabulary, room)]
 

@@ -72,7 +72,9 @@ def evaluate_model(
         if run and translator.weights != EXPORTED
         else cache_root() / "translations"
     )
-    kept = output or folder / f"{name}.{translator.weights}.{tag}.{quote(language, safe='')}"
+    kept = (
+        output or folder / f"{name}.{translator.weights}.{tag}.{quote(language or 'txt', safe='')}"
+    )
     sources, references = zip(*pairs, strict=True)
     with line_writer(kept, corpus.files) as write:
         write(translations := translator.translate(sources, **options))

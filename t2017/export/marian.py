@@ -72,7 +72,11 @@ def _settings(trained: TrainedModel) -> dict[str, dict]:
             "scale_embedding": True,
             "dropout": c.dropout,
             "max_position_embeddings": max(MAX_LENGTH, longest_output + 1),
-            "longest_source": trained.longest_source,  # For t2017 to read back.
+            "t2017": {  # What the format has no place for. Transformers ignores it.
+                "longest_source": trained.longest_source,
+                "data": {name: getattr(data, name) for name in ("task", "prefix", "max_length")},
+                "decode": vars(decode),
+            },
             "forced_eos_token_id": None,
             **ids,
         },

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from t2017.config import MAX_LENGTH, Config, DataConfig, ModelConfig
+from t2017.config import MAX_LENGTH, Config, ModelConfig
 from t2017.data.imported_vocabulary import ImportedVocabulary
 from t2017.errors import UserError
 from t2017.interop.hub import Repository
@@ -71,17 +71,23 @@ def import_marian(repository: Repository) -> TrainedModel:
     )
     tokenizer = repository.settings("tokenizer_config.json", required=False)
     languages = (tokenizer.get(f"{side}_lang") or side for side in ("source", "target"))
-    data = DataConfig(next(languages), next(languages), vocab_size=vocabulary.size)
-    config = Config(data=data, model=model)
+    if tokenizer.get("separate_vocabs"):
+        raise UserError("Its separate_vocabs is true, which is not supported.")
+    own = c.get("t2017", {})  # If t2017 exported it.
+    data = {"source": next(languages), "target": next(languages), "vocab_size": vocabulary.size}
+    settings = {"data": data | own.get("data", {}), "decode": own.get("decode", {})}
+    config = Config.from_dict({**settings, "model": vars(model)})
     params = to_params(tensors, tensor_name, config, vocabulary)
     params = reorder_channels(params, np.argsort(marian_channels(d_model)))
     longest = min(c.get("max_position_embeddings", 1024), MAX_LENGTH)
-    return TrainedModel(config, vocabulary, params, c.get("longest_source", longest), "imported")
+    return TrainedModel(config, vocabulary, params, own.get("longest_source", longest), "imported")
 
 
 def _vocabulary(repository: Repository, c: dict) -> ImportedVocabulary:
     pieces = [""] * c["vocab_size"]
     for piece, index in repository.settings("vocab.json").items():
+        if index not in range(len(pieces)):
+            raise UserError(f"The id {index} in vocab.json does not fit config.json.")
         pieces[index] = piece
     banned = repository.settings("generation_config.json", required=False).get("suppress_tokens")
     return ImportedVocabulary.of(

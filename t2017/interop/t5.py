@@ -5,8 +5,8 @@ constants go into the weights here, so that the model needs no fields for them.
 """
 
 import base64
-import dataclasses
 import importlib
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -47,7 +47,7 @@ def import_t5(repository: Repository) -> TrainedModel:
     output = tensors.get("lm_head.weight", tensors["shared.weight"])
     scales_output = c.get("scale_decoder_outputs", c.get("tie_word_embeddings", True))
     tensors["lm_head.weight"] = output / root_of_width if scales_output else output
-    tensors["shared.weight"] /= root_of_width
+    tensors["shared.weight"] = tensors["shared.weight"] / root_of_width
     for name in tensors:
         if name.endswith("Attention.q.weight"):
             tensors[name] *= np.float32(c["d_kv"] ** 0.5)
@@ -69,8 +69,9 @@ def import_t5(repository: Repository) -> TrainedModel:
         biases=False,
         tied_output=np.array_equal(tensors["lm_head.weight"], tensors["shared.weight"]),
     )
-    data = DataConfig("en", "en", vocab_size=vocabulary.size, max_length=TRAINED_LENGTH)
-    config = Config(data=dataclasses.replace(data, task="prompt"), model=model)
+    # It has no languages of its own: a prefix may name them.
+    data = DataConfig("", "", task="prompt", vocab_size=vocabulary.size, max_length=TRAINED_LENGTH)
+    config = Config(data=data, model=model)
     params = to_params(tensors, lambda path: tensor_name(path, model.gated), config, vocabulary)
     # A few channels add tens to every logit. Summed last, they cost the rest less rounding.
     size = abs(tensors["lm_head.weight"].mean(axis=0) * params["decoder_norm"]["scale"])
@@ -79,6 +80,7 @@ def import_t5(repository: Repository) -> TrainedModel:
 
 
 def _vocabulary(repository: Repository, c: dict) -> ImportedVocabulary:
+    _refuse_added(repository.settings("added_tokens.json", required=False))
     has_model = repository.find("spiece.model") or not repository.find("tokenizer.json")
     model = repository.read("spiece.model") if has_model else _from_tokenizer_json(repository)
     processor = load_processor(model, "spiece.model")
@@ -96,6 +98,11 @@ def _vocabulary(repository: Repository, c: dict) -> ImportedVocabulary:
     )
 
 
+def _refuse_added(tokens: Iterable[str]) -> None:
+    if added := [token for token in tokens if not token.startswith("<extra_id_")]:
+        raise UserError(f"Its tokenizer adds tokens, such as {added[0]}, which is not supported.")
+
+
 def _from_tokenizer_json(repository: Repository) -> bytes:
     """Transformers 5 saves only its own form of the SentencePiece model. This turns that back."""
     ModelProto = importlib.import_module("sentencepiece.sentencepiece_model_pb2").ModelProto
@@ -109,10 +116,7 @@ def _from_tokenizer_json(repository: Repository) -> bytes:
     for piece, score in tokenizer["model"]["vocab"]:
         if not piece.startswith("<extra_id_"):
             model.pieces.add(piece=piece, score=score, type=special.get(piece, kinds.NORMAL))
-    if added := [x["content"] for x in tokenizer["added_tokens"] if not x["special"]]:
-        raise UserError(
-            f"Its tokenizer has added tokens, such as {added[0]}, which is not supported."
-        )
+    _refuse_added(x["content"] for x in tokenizer["added_tokens"] if x["content"] not in special)
     normalizer = tokenizer["normalizer"] or {}
     for step in normalizer.get("normalizers", [normalizer]):
         if table := step.get("precompiled_charsmap"):

@@ -1,7 +1,7 @@
 """Everything that training needs from the data, with each fault found before any long work."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from t2017.config import Config
@@ -14,6 +14,7 @@ from t2017.errors import UserError
 from t2017.parallel import hosts
 from t2017.runs.directory import DataFacts, Run
 from t2017.runs.resuming import check_data
+from t2017.trained import TrainedModel
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +28,12 @@ class TrainingData:
     facts: DataFacts
 
 
-def prepare_on_all_hosts(config: Config, run: Run, given: Vocabulary | None) -> TrainingData:
+def prepare_on_all_hosts(config: Config, run: Run, initial: TrainedModel | None) -> TrainingData:
     """The leader goes first. The others use its vocabulary and, if they share it, its cache."""
     prepared: list[TrainingData] = []
 
     def lead() -> dict[str, str]:
-        prepared.append(prepare_data(config, run, given))
+        prepared.append(prepare_data(config, run, initial.vocabulary if initial else None))
         return {name: content.hex() for name, content in prepared[0].vocabulary.files.items()}
 
     def follow() -> dict[str, Any]:
@@ -45,7 +46,10 @@ def prepare_on_all_hosts(config: Config, run: Run, given: Vocabulary | None) -> 
     first, *others = hosts.gather(follow)
     if any(facts != first for facts in others):
         raise UserError("The hosts see different text in data.train or data.valid. Copy it again.")
-    return prepared[0]
+    # A fine-tuned model still knows the lengths that it was first trained on.
+    before = run.description()[1] if run.exists() else initial or prepared[0].facts
+    longest = max(prepared[0].facts.longest_source, before.longest_source)
+    return replace(prepared[0], facts=replace(prepared[0].facts, longest_source=longest))
 
 
 def prepare_data(config: Config, run: Run, vocabulary: Vocabulary | None = None) -> TrainingData:

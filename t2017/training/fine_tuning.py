@@ -21,12 +21,14 @@ def starting_point(config: Config, run: Run | None = None) -> tuple[Config, Trai
     if config.data.vocab:
         raise UserError("init_from brings its own vocabulary. Leave data.vocab out.")
     if run and run.exists() and saved_steps(run):
-        initial, model = None, run.description()[0].model
+        initial, origin = None, run.description()[0]
+        size = origin.data.vocab_size
     else:
         initial = load_model(config.init_from)
-        model = initial.config.model
-    model = dataclasses.replace(model, dropout=config.model.dropout)
-    return dataclasses.replace(config, model=model), initial
+        origin, size = initial.config, initial.vocabulary.size
+    model = dataclasses.replace(origin.model, dropout=config.model.dropout)
+    data = dataclasses.replace(config.data, vocab_size=size)
+    return dataclasses.replace(config, model=model, data=data), initial
 
 
 def frozen_parts(params: Params, freeze: str) -> Any:

@@ -55,7 +55,7 @@ def train(config: Config, workdir: str | os.PathLike[str]) -> None:
     mesh = make_mesh(config)
     if config.train.freeze:  # A misspelt part is refused now, before any long work.
         frozen_parts(parameter_shapes(Transformer(config.model, 1, 0)), config.train.freeze)
-    data = prepare_on_all_hosts(config, run, initial.vocabulary if initial else None)
+    data = prepare_on_all_hosts(config, run, initial)
     try:
         with ExitStack() as resources:
             start = hosts.on_leader(lambda: open_run(run, config, data, resources))

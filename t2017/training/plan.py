@@ -64,11 +64,10 @@ class Plan:
 
 def make_plan(config: Config, devices: int | None = None, device_bytes: int | None = None) -> Plan:
     """Rows are taken to be `data.max_length` long. The devices default to this machine's."""
-    config, initial = starting_point(config)
+    config, _ = starting_point(config)
     mesh = AbstractMesh(mesh_shape(config, devices or jax.device_count()), AXES)
     data, fsdp, tensor = mesh.axis_sizes
     vocab = given_vocabulary(config.data).size if config.data.vocab else config.data.vocab_size
-    vocab = initial.vocabulary.size if initial else vocab
     state = state_shapes(config, Transformer(config.model, vocab, start_id=0), mesh)
     parameters, weights = count_parameters(state.params), _shard_bytes(state.params)
 

@@ -17,6 +17,7 @@ def read(path, content=None):
     [
         'mr,ref\n"a, b","say ""hi"" now"\n',
         '\ufeffid;Ref; MR\r\n\r\n1;"say ""hi""\r\nnow";a, b\r\n;;\r\n',
+        '"id, raw",mr,ref,note\n1,"a, b","say ""hi"" now",x\n  \n',
         'A title\n"mr"\t"ref"\na, b\t"say ""hi"" now"',
     ],
 )
@@ -29,6 +30,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
     [
         ("mr,ref\na,b\na, b,c\n", "line 3: 3 fields"),
         ('mr,ref\n"a,b\nc,d\n', "line 3: unexpected end"),
+        ("mr,ref,note\na,b, c,\n", "line 2: 4 fields"),
         ("en,de\na,b\n", "names mr and ref"),
         ("mr,ref\n", "no rows"),
         (None, "no file"),

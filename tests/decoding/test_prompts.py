@@ -73,6 +73,7 @@ def test_a_prompt_stays_whole_and_its_answer_may_be_long(requests_of):
     line = " ".join(LINES)
     [whole] = requests_of([line], task="prompt")
     assert len(whole.source) > 200 and len(requests_of([line])) == 20
+    assert len(requests_of([line], task="prompt", prefix="translate English to German:")) == 1
     [short], [translation] = requests_of(["Why?"], task="prompt"), requests_of(["Why?"])
     assert (short.limit, translation.limit) == (306, len(short.source) + 50)
     with pytest.raises(t2017.UserError, match=r"Line 2 has .* tokens"):

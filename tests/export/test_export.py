@@ -116,6 +116,17 @@ def test_what_a_format_cannot_express_is_refused_by_field(
     assert list(tmp_path.iterdir()) == [model]
 
 
+def test_a_marian_export_keeps_the_task_prefix_and_search_for_t2017(stored, tmp_path):
+    model = stored()
+    settings = json.loads((model / "config.json").read_text())
+    settings["data"] |= {"task": "prompt", "prefix": "Say:"}
+    settings["decode"]["beam"] = 1
+    (model / "config.json").write_text(json.dumps(settings))
+    exporting.export(str(model), "marian", tmp_path / "out")
+    config = load_model(str(tmp_path / "out")).config
+    assert (config.data.task, config.data.prefix, config.decode.beam) == ("prompt", "Say:", 1)
+
+
 def test_a_wrong_export_fails_its_check_and_is_not_kept(cli, stored, tmp_path, monkeypatch):
     monkeypatch.setattr(marian, "marian_channels", np.arange)
     status, _, err = cli("export", stored(), "--format=marian", "--output", tmp_path / "out")

@@ -173,6 +173,18 @@ def test_a_pytorch_file_is_read_as_tensors_only(marian, tmp_path, capsys, monkey
         t2017.load(folder)
 
 
+@pytest.mark.parametrize("tied", [False, True])
+def test_a_fresh_t5_of_other_sizes(tmp_path, tied):
+    sizes = {"d_model": 32, "d_kv": 6, "d_ff": 48, "num_layers": 1, "num_decoder_layers": 2}
+    config = transformers.T5Config(
+        **sizes, tie_word_embeddings=tied, feed_forward_proj="gated-silu", decoder_start_token_id=0
+    )
+    torch.manual_seed(0)
+    transformers.T5ForConditionalGeneration(config).save_pretrained(tmp_path)
+    transformers.AutoTokenizer.from_pretrained(T5S[0]).save_pretrained(tmp_path)
+    assert logit_difference(tmp_path, f">>so<< {ENGLISH}", GERMAN) < 1e-4
+
+
 def test_a_t5_saved_anew_in_bfloat16_shards(tmp_path):
     tokenizer, peer = open_peer(T5S[1])
     peer.to(torch.bfloat16).save_pretrained(tmp_path, max_shard_size="60MB")

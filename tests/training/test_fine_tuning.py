@@ -22,7 +22,11 @@ def test_a_run_starts_from_an_import_holds_frozen_parts_and_outlives_its_origin(
     origin, run = tmp_path / "origin", tmp_path / "run"
     export(str(trained), "marian", origin)
     before = flatten_dict(load_model(str(origin)).params)
-    fields |= {"init_from": origin, "train.freeze": "encoder, cross_attention"}
+    fields |= {
+        "data.max_length": 12,
+        "init_from": origin,
+        "train.freeze": "encoder, cross_attention",
+    }
     assert cli(*train_argv(run, fields, "finetune"))[0] == 0
     assert rows(run)[-1]["valid_bleu"] > 90
     shutil.rmtree(origin)
@@ -31,6 +35,7 @@ def test_a_run_starts_from_an_import_holds_frozen_parts_and_outlives_its_origin(
     for path, after in flatten_dict(load_model(f"{run}@6").params).items():
         frozen = path[0].startswith("encoder") or "cross_attention" in path
         assert np.array_equal(after, before[path]) == frozen, path
+    assert t2017.load(run).longest_source == t2017.load(trained).longest_source
     assert t2017.load(run).translate(["A dog sleeps."]) == ["Ein Hund schläft."]
 
 
