@@ -23,7 +23,7 @@ lint: $(VENV)/.has-dev
 # PyTorch and Transformers get an environment of their own, which the benchmarks use too.
 test-peers:
 	$(MAKE) VENV=$(VENV)-peers $(VENV)-peers/.has-peers
-	$(VENV)-peers/bin/pytest tests/peers
+	$(VENV)-peers/bin/pytest -raP --show-capture=stdout tests/peers
 
 $(VENV)/.has-%: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.$(filter-out [base],[$*])'

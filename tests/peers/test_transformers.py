@@ -112,13 +112,14 @@ def marian(corpus, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("repeats", [1, 8])  # The long one reaches every band of distances.
+# The long pair reaches every band of distances. Rounding builds up over its repeated sentences.
+@pytest.mark.parametrize(("repeats", "tolerance"), [(1, 1e-4), (8, 3e-4)])
 @pytest.mark.parametrize("model", T5S)
-def test_t5s_logits(model, repeats):
+def test_t5s_logits(model, repeats, tolerance):
     source, target = (" ".join([text] * repeats) for text in (ENGLISH, GERMAN))
     difference = logit_difference(model, PREFIX + source, target)
     print(model, repeats, "logits differ by", difference)
-    assert difference < 1e-4
+    assert difference < tolerance
 
 
 @pytest.mark.parametrize("changes", [{}, {"scale_embedding": False, "activation_function": "gelu"}])
