@@ -6,13 +6,16 @@ BIN := $(VENV)/bin
 PYTHON ?= $(shell for p in python3.13 python3.12 python3.11 python3; do \
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 
-.PHONY: quickstart test test-peers lint
+.PHONY: quickstart test test-slow test-peers lint
 
 quickstart: $(VENV)/.has-base
 	$(BIN)/t2017 quickstart
 
 test: $(VENV)/.has-dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
+
+test-slow: $(VENV)/.has-dev
+	$(BIN)/pytest -n 2 --dist loadfile -m slow
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .

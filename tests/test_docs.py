@@ -69,6 +69,7 @@ def test_links_fields_presets_and_options_exist(page):
         assert "config" not in args or options.config_of(args)
 
 
+@pytest.mark.slow
 def test_the_documented_commands_and_examples_run(cli, corpus, tmp_path, monkeypatch):
     load_config = presets.load_config
 

@@ -11,6 +11,7 @@ import pytest
 
 from tests.support import ROOT, has_logged, rows, train_argv, wait_for
 
+pytestmark = pytest.mark.slow
 STEPS = 600
 
 

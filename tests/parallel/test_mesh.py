@@ -66,6 +66,7 @@ def test_the_plans_memory_is_near_the_compilers(steps):
         assert sum(memory.values()) == pytest.approx(step["memory"], rel=0.3), name
 
 
+@pytest.mark.slow
 def test_a_run_moves_between_meshes(small, unbroken, tmp_path):
     mesh = {"mesh.fsdp": 2, "mesh.tensor": 2, "train.micro_tokens": 128, "train.steps": 12}
     run_t2017(*train_argv(tmp_path, small | mesh), env=EIGHT, check=True)

@@ -200,6 +200,7 @@ def test_training_never_opens_the_test_split_and_compiles_its_step_once(
 
 
 @needs_data
+@pytest.mark.slow
 def test_base_has_a_falling_loss_on_europarl(tmp_path):
     fields = {"data.train": str(DATA / "europarl/europarl-v7.de-en.20k"), "optimizer.warmup": 400}
     fields |= {"train.steps": 12, "train.batch_tokens": 220, "train.log_every": 4}
