@@ -190,7 +190,7 @@ def test_a_t5_saved_anew_in_bfloat16_shards(tmp_path):
     tokenizer, peer = open_peer(T5S[1])
     peer.to(torch.bfloat16).save_pretrained(tmp_path, max_shard_size="60MB")
     tokenizer.save_pretrained(tmp_path)
-    assert t2017.load(tmp_path).translate([PREFIX + "The house is old."]) == ["Das Haus ist alt."]
+    assert logit_difference(tmp_path, PREFIX + ENGLISH, GERMAN) < 1e-4
     lines = [ENGLISH, GERMAN, "½ ﬁ „so“ 🙂 x"]
     assert t2017.load(tmp_path).vocabulary.encode(lines) == tokenizer(lines).input_ids
 
