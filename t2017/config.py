@@ -1,13 +1,15 @@
 """Every setting, with its default, its meaning and its range. The defaults are the paper's base."""
 
 import dataclasses
+import functools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Self, TypeVar, cast
 
 from t2017.errors import UserError
+from t2017.head_names import KINDS, Head, select_heads
 
 T = TypeVar("T")
 
@@ -73,6 +75,7 @@ class ModelConfig:
     relative_distance: int = setting(
         128, "Where the last of those bands begins.", low=2, high=MAX_LENGTH
     )
+    removed_heads: str = setting("", "Heads that the model lacks, such as `encoder:0:3 cross:1`.")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "kv_heads", self.kv_heads or self.heads)
@@ -90,11 +93,35 @@ class ModelConfig:
             raise UserError(f"Rotary positions turn pairs, so model.d_k={self.d_k} must be even.")
         if self.relative_distance <= self.relative_buckets // 2:
             raise UserError("model.relative_distance must be over half of model.relative_buckets.")
+        _remaining_heads(self)  # Refuses a name that matches none.
 
     @property
     def longest_sentence(self) -> int:
         """The most tokens that the model takes or writes as one sentence."""
         return self.max_positions if self.positions == "learned" else MAX_LENGTH
+
+    def attention_layers(self, kinds: Sequence[str] = KINDS) -> list[tuple[str, int]]:
+        """Each attention sub-layer's kind and layer."""
+        depth = {"encoder": self.encoder_layers}
+        return [(kind, i) for kind in kinds for i in range(depth.get(kind, self.decoder_layers))]
+
+    def all_heads(self, kinds: Sequence[str] = KINDS) -> list[Head]:
+        return [head for head in _remaining_heads(self) if head.kind in kinds]
+
+    def kept(self, kind: str, layer: int) -> tuple[int, ...]:
+        """The numbers of the heads that a sub-layer has."""
+        return tuple(head.head for head in _remaining_heads(self) if head[:2] == (kind, layer))
+
+    def groups(self, heads: Sequence[int]) -> list[int]:
+        """The key and value head of each of `heads`."""
+        return [head * self.kv_heads // self.heads for head in heads]
+
+
+@functools.lru_cache
+def _remaining_heads(model: ModelConfig) -> list[Head]:
+    heads = [Head(*place, h) for place in model.attention_layers() for h in range(model.heads)]
+    removed = set(select_heads(model.removed_heads, heads))
+    return [head for head in heads if head not in removed]
 
 
 @dataclass(frozen=True)
@@ -139,6 +166,18 @@ class DecodeConfig:
 
 
 @dataclass(frozen=True)
+class PruneConfig:
+    keep: int = setting(0, "Train a gate on each head, until this many are open. 0 has no gates.")
+    heads: str = setting("encoder", "Which heads have gates.", choices=("encoder", "all"))
+    penalty: float = setting(0.02, "Weight of the gates' L0 norm, for each head in excess.")
+    gate_rate: float = setting(0.1, "Adam's rate for the gates.")
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return KINDS if self.heads == "all" else (self.heads,)
+
+
+@dataclass(frozen=True)
 class MeshConfig:
     data: int = setting(0, "Devices that split the batch. 0 takes what the other axes leave.")
     fsdp: int = setting(1, "Devices that split the batch, weights and optimizer state.", low=1)
@@ -154,6 +193,7 @@ class Config:
     optimizer: OptimizerConfig = OptimizerConfig()
     train: TrainConfig = TrainConfig()
     decode: DecodeConfig = DecodeConfig()
+    prune: PruneConfig = PruneConfig()
     mesh: MeshConfig = MeshConfig()
 
     def __post_init__(self) -> None:
@@ -163,6 +203,10 @@ class Config:
                 f"model.max_positions={self.model.max_positions} is too few for data.max_length "
                 f"plus decode.extra_length. Set it to at least {longest}."
             )
+
+    @property
+    def prunable_heads(self) -> list[Head]:
+        return self.model.all_heads(self.prune.kinds)
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:

@@ -49,10 +49,18 @@ def load_config(name: str, overrides: Mapping[str, Any] | None = None) -> Config
 
     with _config_file(name) as defined:
         values = ConfigDict(defined.get("get_config", _undefined)()).to_dict()
-    for dotted, value in (overrides or {}).items():
+    return _overridden(values, overrides or {})
+
+
+def with_overrides(config: Config, overrides: Mapping[str, Any]) -> Config:
+    return _overridden(dataclasses.asdict(config), overrides)
+
+
+def _overridden(values: dict[str, Any], overrides: Mapping[str, Any]) -> Config:
+    for dotted, value in overrides.items():
         assign(values, dotted, parse_value(dotted, value))
     config = Config.from_dict(values)
-    if config.init_from and (fixed := [name for name in overrides or () if set_by_init(name)]):
+    if config.init_from and (fixed := [name for name in overrides if set_by_init(name)]):
         raise UserError(f"init_from decides {fixed[0]}. Leave that field out.")
     return config
 

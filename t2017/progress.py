@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import TypeVar
 
 from rich.console import Console
@@ -33,6 +33,15 @@ class Bar:
     def close(self) -> None:
         if self.visible:
             self._progress.stop()
+
+
+@contextmanager
+def quiet(logger: logging.Logger) -> Iterator[None]:
+    was, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was
 
 
 def track(items: Iterable[T], total: int, doing: str) -> Iterator[T]:

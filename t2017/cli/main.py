@@ -8,11 +8,30 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from t2017.cli import chat, evaluate, export, plan, prepare, quickstart, sweep, train, translate
+from t2017.cli import (
+    align,
+    chat,
+    evaluate,
+    export,
+    heads,
+    inspect,
+    plan,
+    prepare,
+    prune,
+    quickstart,
+    score,
+    sweep,
+    train,
+    translate,
+)
 from t2017.cli.options import split_overrides
 from t2017.errors import PATH_ERRORS, ExportError, TrainingError, UserError, about_path
 
-COMMANDS = (quickstart, prepare, plan, train, sweep, translate, chat, evaluate, export)
+COMMANDS = (
+    *(quickstart, prepare, plan, train, sweep),
+    *(translate, chat, score, evaluate),
+    *(inspect, heads, prune, align, export),
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -46,7 +65,7 @@ def build_parser() -> argparse.ArgumentParser:
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     overrides, rest = split_overrides(argv)
     args = build_parser().parse_args(rest, argparse.Namespace(overrides=overrides))
-    if overrides and "config" not in args:
+    if overrides and "takes_overrides" not in args:
         raise UserError(f"This command takes no --config.{next(iter(overrides))}.")
     return args
 

@@ -18,6 +18,11 @@ def add_config(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config", required=True, metavar="NAME|FILE", help=f"{', '.join(PRESETS)}, or a file"
     )
+    add_overrides(parser)
+
+
+def add_overrides(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(takes_overrides=True)
     fields = (f"  {name:<25}{field.metadata['meaning']}" for name, field in FIELDS.items())
     parser.epilog = "\n".join([f"fields, each set by {OVERRIDE}FIELD=VALUE:", *fields])
 
@@ -85,16 +90,40 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=kinds)
 
 
-def add_model_and_search(parser: argparse.ArgumentParser, task: bool = True) -> None:
+def add_model_and_reading(parser: argparse.ArgumentParser) -> None:
+    """What bears on the model's output, with or without a search."""
     add_model(parser)
     add = parser.add_argument
     add("--prefix", metavar="TEXT", help="put before every input (default: the model's)")
-    if task:
-        add("--task", choices=("translation", "prompt"), help="default: the model's")
+    add(
+        "--mask-heads",
+        action="append",
+        metavar="HEADS",
+        help="silence these heads, such as encoder:0:3,cross:2 (kind:layer:head, from 0)",
+    )
+
+
+def add_precision(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--precision", choices=PRECISIONS, default="float32", help="default: %(default)s"
+    )
+
+
+def add_beam(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("--beam", type=int, metavar="N", help="beam size; 1 is greedy (default: the model's)")
     add("--alpha", type=float, metavar="A", help="length penalty exponent (default: the model's)")
     add("--max-length", type=int, metavar="N", help="most output tokens (default: by the task)")
-    add("--precision", choices=PRECISIONS, default="float32", help="default: %(default)s")
+
+
+def add_model_and_search(parser: argparse.ArgumentParser, task: bool = True) -> None:
+    add_model_and_reading(parser)
+    if task:
+        parser.add_argument(
+            "--task", choices=("translation", "prompt"), help="default: the model's"
+        )
+    add_beam(parser)
+    add_precision(parser)
     add = parser.add_argument_group("sampling, which any of the first three turns on").add_argument
     add("--temperature", type=float, metavar="T", help="default: 1")
     add("--top-k", type=int, metavar="K", help="draw from the K likeliest tokens")
@@ -103,15 +132,8 @@ def add_model_and_search(parser: argparse.ArgumentParser, task: bool = True) -> 
 
 
 def search_of(args: argparse.Namespace) -> dict[str, Any]:
-    names = (
-        "beam",
-        "alpha",
-        "max_length",
-        "prefix",
-        "task",
-        "temperature",
-        "top_k",
-        "top_p",
-        "seed",
-    )
-    return {name: getattr(args, name) for name in names if name in args}
+    """The translator's options that were given."""
+    from t2017.decoding.options import Options
+
+    given = {name: getattr(args, name, None) for name in vars(Options())}
+    return {name: value for name, value in given.items() if value is not None}

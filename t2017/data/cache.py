@@ -14,7 +14,7 @@ import numpy as np
 from t2017.config import DataConfig
 from t2017.data.corpus import Corpus
 from t2017.data.packing import WINDOW, EncodedPairs, Lengths, Rows, choose_row_length, pack
-from t2017.data.store import stored
+from t2017.data.store import folder_for, stored
 from t2017.data.vocabulary import SOURCE_FILE, Vocabulary, learn_vocabulary
 from t2017.errors import UserError
 from t2017.files import replacing
@@ -105,9 +105,20 @@ def cached_tokens(corpus: Corpus, vocabulary: Vocabulary, data: DataConfig) -> T
         with replacing(folder / "report.json") as file:
             file.write(json.dumps(asdict(report)).encode())
 
-    folder = stored(
-        data, "tokens", [corpus.digest, vocabulary.digest, data.max_length, data.prefix], build
-    )
+    return _open(stored(data, "tokens", _key(corpus.digest, vocabulary, data), build), vocabulary)
+
+
+def find_tokens(digest: str, vocabulary: Vocabulary, data: DataConfig) -> TokenCache | None:
+    """The tokens of the corpus with that digest, if they are in the cache."""
+    folder = folder_for(data, "tokens", _key(digest, vocabulary, data))
+    return _open(folder, vocabulary) if folder.exists() else None
+
+
+def _key(digest: str, vocabulary: Vocabulary, data: DataConfig) -> list[object]:
+    return [digest, vocabulary.digest, data.max_length, data.prefix]
+
+
+def _open(folder: Path, vocabulary: Vocabulary) -> TokenCache:
     report = Report(**json.loads((folder / "report.json").read_bytes()))
     shape = (report.rows, 2, report.row_length)
     rows = np.memmap(folder / "rows.bin", _id_type(vocabulary), "r", shape=shape)

@@ -1,5 +1,6 @@
 """Parallel text: finding the files that a config names, and reading them as pairs."""
 
+import collections
 import hashlib
 import itertools
 from collections.abc import Iterator
@@ -55,6 +56,14 @@ class ParallelFiles:
         )
 
 
+def checked_pairs(source: Path, target: Path) -> ParallelFiles:
+    """The files, with any fault raised now. A pipe can be read only once, so its come later."""
+    files = ParallelFiles(source, target)
+    if not any(path.is_fifo() or path.is_char_device() for path in files.files):
+        collections.deque(files, maxlen=0)
+    return files
+
+
 @dataclass(frozen=True)
 class Corpus:
     """One split: the pairs of its parts, one part after another."""
@@ -84,10 +93,14 @@ class Corpus:
 
 def split_names(data: DataConfig, split: str) -> list[str]:
     """What `data.<split>` lists. Left empty, it lists the named corpora of `data.train`."""
-    names = [name.strip() for name in getattr(data, split).split(",") if name.strip()]
+    names = _listed(getattr(data, split))
     if names or split == "train":
         return names
     return [name.partition("@")[0] for name in split_names(data, "train") if _is_named(name)]
+
+
+def _listed(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def _is_named(name: str) -> bool:
@@ -105,17 +118,35 @@ def check_files_exist(data: DataConfig, split: str) -> None:
             _find_files(f"{name}.{data.target}", split, Path())
 
 
-def find_corpus(data: DataConfig, split: str, start: Path = Path()) -> Corpus:
-    """The split "train", "valid" or "test", downloaded if need be. The last two may be empty.
+def anchored(data: DataConfig, start: Path) -> DataConfig:
+    """The same data from any working directory, if relative paths began at `start`."""
 
-    Relative paths begin at `start`.
-    """
+    def anchor(name: str) -> str:
+        return name if _is_named(name) else str(start / Path(name).expanduser())
+
+    if start == Path.cwd():
+        return data
+    paths: dict[str, Any] = {
+        x: ",".join(map(anchor, _listed(getattr(data, x)))) for x in ("train", "valid", "test")
+    }
+    return replace(with_folders_from(data, start), **paths)
+
+
+def with_folders_from(data: DataConfig, start: Path) -> DataConfig:
     folders: dict[str, Any] = {
         name: str(start / Path(folder).expanduser())
         for name in ("cache_dir", "tfds_dir")
         if (folder := getattr(data, name)) and not is_remote(folder)
     }
-    data = replace(data, **folders)
+    return replace(data, **folders)
+
+
+def find_corpus(data: DataConfig, split: str, start: Path = Path()) -> Corpus:
+    """The split "train", "valid" or "test", downloaded if need be. The last two may be empty.
+
+    Relative paths begin at `start`.
+    """
+    data = with_folders_from(data, start)
     if data.source == data.target:
         raise UserError(f"data.source and data.target are both {data.source}. Change one of them.")
     if split == "train" and not split_names(data, split):

@@ -42,7 +42,7 @@ class EncodedPairs:
 
 def pack(pairs: EncodedPairs, length: int, end_id: int) -> Rows:
     """Rows that hold every pair once, whole, with its two sides in the same row."""
-    row, offset = _place(pairs.lengths, length)
+    row, offset = place(pairs.lengths, length)
     rows = np.full((row.max(initial=-1) + 1, 2, length), padding_id(end_id), pairs.ids.dtype)
     sizes = pairs.lengths.ravel()
     starts = ((2 * row[:, None] + [0, 1]) * length + offset).ravel()
@@ -51,7 +51,7 @@ def pack(pairs: EncodedPairs, length: int, end_id: int) -> Rows:
     return rows
 
 
-def _place(lengths: Lengths, length: int) -> tuple[Integer[np.ndarray, "pairs"], Lengths]:
+def place(lengths: Lengths, length: int) -> tuple[Integer[np.ndarray, "pairs"], Lengths]:
     """Each pair's row and its offsets there: the first row with room on both sides."""
     # Long pairs go first and short ones fill the gaps. A strict order would leave gaps that
     # only the last, shortest pairs fit, and would put pairs of one length in each row.
@@ -74,7 +74,7 @@ def choose_row_length(sample: Lengths, longest: int) -> int:
     """The shortest row that the sample fills well: attention's cost grows with the row."""
 
     def fill(length: int) -> float:
-        rows = _place(sample, length)[0].max() + 1
+        rows = place(sample, length)[0].max() + 1
         return min(sample.sum(axis=0).max() / (rows * length), WANTED_FILL)
 
     shortest = round_up(longest)

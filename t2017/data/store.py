@@ -13,10 +13,14 @@ VERSION = 1  # Part of every key. Raise it when the same input would give other 
 REMEMBERED_BYTES = 100_000_000  # A smaller file is hashed in a blink.
 
 
+def folder_for(data: DataConfig, kind: str, key: list[object]) -> Path:
+    name = hashlib.sha256(json.dumps([VERSION, *key], sort_keys=True).encode()).hexdigest()[:24]
+    return cache_root(data.cache_dir) / kind / name
+
+
 def stored(data: DataConfig, kind: str, key: list[object], build: Callable[[Path], None]) -> Path:
     """The folder for `key`, which appears whole or not at all."""
-    name = hashlib.sha256(json.dumps([VERSION, *key], sort_keys=True).encode()).hexdigest()[:24]
-    folder = cache_root(data.cache_dir) / kind / name
+    folder = folder_for(data, kind, key)
     if folder.exists():
         return folder
     with waiting_lock(folder.with_suffix(".lock")):

@@ -9,6 +9,7 @@ import sys
 import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,20 @@ def checked_blocks(path: Path) -> Iterator[list[str]]:
     ):
         raise UserError(f"{path} is empty. Give a file with one sentence a line.")
     return read_blocks(path)
+
+
+@dataclass(frozen=True)
+class _Lines:
+    path: Path
+
+    def __iter__(self) -> Iterator[str]:
+        return read_lines(self.path)
+
+
+def reusable_lines(path: Path) -> Iterable[str]:
+    """Lines that can be read again, with any fault raised now. Only a pipe's are held in memory."""
+    blocks = checked_blocks(path)
+    return _Lines(path) if path.is_file() else [line for block in blocks for line in block]
 
 
 def stream_blocks(stream: BufferedIOBase, name: str) -> Iterator[list[str]]:

@@ -54,9 +54,10 @@ class Vocabulary:
         return digest_of(self.files)
 
     @property
-    def sentencepiece_models(self) -> tuple[bytes, bytes]:
-        """The source's and the target's."""
-        return self.files[SOURCE_FILE], self.files.get(TARGET_FILE, self.files[SOURCE_FILE])
+    def sentencepiece_models(self) -> dict[str, bytes]:
+        """Each side's, under the name that other libraries give its file."""
+        source = self.files[SOURCE_FILE]
+        return {"source.spm": source, "target.spm": self.files.get(TARGET_FILE, source)}
 
     def encode(
         self, lines: Iterable[str], target: bool = False, threads: int = -1

@@ -14,7 +14,7 @@ import numpy as np
 from t2017.config import MAX_LENGTH
 from t2017.decoding.pool import Program, advance, empty_pool, encode
 from t2017.decoding.search import Rules
-from t2017.model.transformer import Params, Transformer
+from t2017.model.transformer import Params, Transformer, Variables
 
 MIN_ROWS, MIN_POOL_WIDTH, MIN_SOURCE_WIDTH, MIN_STEPS = 8, 32, 16, 96
 CPU_BEAMS, ACCELERATOR_BEAMS = 256, 2048  # In a pool, over all its sentences.
@@ -51,13 +51,15 @@ class Searcher:
         self.copies = [jax.device_put(params, device) for device in jax.local_devices()]
         self.streams = max(len(self.copies), min(os.cpu_count() or 1, MAX_CPU_STREAMS) * on_cpu)
 
-    def __call__(self, requests: Sequence[Request], rules: Rules, alpha: float) -> list[Hypothesis]:
+    def __call__(
+        self, requests: Sequence[Request], rules: Rules, alpha: float, edits: Variables
+    ) -> list[Hypothesis]:
         """The best hypothesis for each request, in order."""
         results: dict[int, Hypothesis] = {}
         cancelled = threading.Event()
 
         def run(job: Job, params: Params) -> None:
-            results.update(_run(job, params, alpha, cancelled))
+            results.update(_run(job, {"params": params, **edits}, alpha, cancelled))
 
         with ThreadPoolExecutor(self.streams) as threads:
             try:
@@ -104,7 +106,7 @@ def _ladder(size: float, first: int) -> int:
 
 
 def _run(
-    job: Job, params: Params, alpha: float, cancelled: threading.Event
+    job: Job, variables: Variables, alpha: float, cancelled: threading.Event
 ) -> Iterator[tuple[int, Hypothesis]]:
     """Feed a pool until its requests are done. Yields those whose search is complete."""
     program, waiting = job.program, list(job.requests)
@@ -113,13 +115,13 @@ def _run(
     pool = None
     while waiting and not cancelled.is_set():
         entering, waiting = waiting[:size], waiting[size:]
-        new = encode(program, params, *_arrays([job.requests[i] for i in entering], size))
-        pool = pool or empty_pool(program, params, new)
+        new = encode(program, variables, *_arrays([job.requests[i] for i in entering], size))
+        pool = pool or empty_pool(program, variables, new)
         free = [row for row in range(program.rows) if row not in in_row][: len(entering)]
         in_row.update(zip(free, entering, strict=True))
         rows = np.array(free + [program.rows] * (size - len(free)), np.int32)  # Filler is dropped.
         until = program.rows - size if waiting else 0
-        pool, searching = advance(program, params, pool, new, rows, np.float32(alpha), until)
+        pool, searching = advance(program, variables, pool, new, rows, np.float32(alpha), until)
         searching, found = jax.tree.map(np.array, (searching, pool.sentences.beams.found))
         for row in [row for row in in_row if not searching[row]]:
             index, tokens = in_row.pop(row), found.tokens[row, : found.length[row]]

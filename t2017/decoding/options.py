@@ -2,11 +2,13 @@
 
 import dataclasses
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Self
+from typing import Any, Self
 
 from t2017.config import Config, check
+from t2017.decoding.interventions import HeadNames
 from t2017.decoding.search import Sampling
 from t2017.errors import UserError
 
@@ -28,6 +30,8 @@ class Options:
     top_k: int | None = None
     top_p: float | None = None
     seed: int = 0
+    mask_heads: HeadNames = ""
+    replace: Mapping[str, Any] | None = None  # By an activation's name: an array, or a function.
 
     def applied_to(self, config: Config) -> Config:
         """The config, with the options that it has fields for."""

@@ -15,7 +15,7 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from t2017.decoding.search import Beams, Rules, begin, extend
 from t2017.model.attention import Memory
-from t2017.model.transformer import Params, Transformer
+from t2017.model.transformer import Transformer, Variables
 
 
 class Program(NamedTuple):
@@ -46,7 +46,7 @@ class Pool(NamedTuple):
 @functools.partial(jax.jit, static_argnums=0)
 def encode(
     program: Program,
-    params: Params,
+    variables: Variables,
     source: Int[Array, "batch source"],
     lengths: Int[Array, "batch"],
     limits: Int[Array, "batch"],
@@ -56,7 +56,7 @@ def encode(
     beam, width = program.rules.beam, source.shape[1]
     real = jnp.arange(program.width)[None] < lengths[:, None]
     segments = real[:, :width].astype(jnp.int32)
-    memories: Any = program.model.apply({"params": params}, source, segments, method="encode")
+    memories: Any = program.model.apply(variables, source, segments, method="encode")
 
     def widen(x: Array, axis: int) -> Array:
         x = jnp.pad(x, [(0, program.width - width if i == axis else 0) for i in range(x.ndim)])
@@ -71,20 +71,18 @@ def encode(
 
 
 @functools.partial(jax.jit, static_argnums=0, keep_unused=True)
-def empty_pool(program: Program, params: Params, like: Sentences) -> Pool:
+def empty_pool(program: Program, variables: Variables, like: Sentences) -> Pool:
     """A row of zeros has a limit of 0, so it is not searching."""
     sentences = jax.tree.map(lambda x: jnp.zeros((program.rows, *x.shape[1:]), x.dtype), like)
     sizes = program.rows, program.slots
-    _, cache = program.model.apply(
-        {"params": params}, *sizes, method="start_cache", mutable="cache"
-    )
+    _, cache = program.model.apply(variables, *sizes, method="start_cache", mutable="cache")
     return Pool(sentences, cache)
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=2)
 def advance(
     program: Program,
-    params: Params,
+    variables: Variables,
     pool: Pool,
     new: Sentences,
     rows: Int[Array, "new"],
@@ -95,13 +93,13 @@ def advance(
     sentences = jax.tree.map(lambda x, new: x.at[rows].set(new, mode="drop"), pool.sentences, new)
     pool = jax.lax.while_loop(
         lambda pool: pool.sentences.beams.searching.sum() > until,
-        functools.partial(_step, program, params, alpha),
+        functools.partial(_step, program, variables, alpha),
         pool._replace(sentences=sentences),
     )
     return pool, pool.sentences.beams.searching
 
 
-def _step(program: Program, params: Params, alpha: Float[Array, ""], pool: Pool) -> Pool:
+def _step(program: Program, variables: Variables, alpha: Float[Array, ""], pool: Pool) -> Pool:
     (memories, real, beams, ancestors), cache = pool
     beam, row = program.rules.beam, jnp.arange(program.rows)
     # An idle row stays at position 0: past a learned table it would leave NaN in the cache.
@@ -111,7 +109,7 @@ def _step(program: Program, params: Params, alpha: Float[Array, ""], pool: Pool)
     slots = (free_so_far[:, None] <= jnp.arange(beam)[None, :, None]).sum(axis=2)  # The first free.
     ancestors |= jax.nn.one_hot(slots, program.slots, dtype=bool)
     logits, cache = program.model.apply(
-        {"params": params, **cache},
+        {**variables, **cache},
         *(inputs, position, ancestors, memories, real[:, None]),
         method=lambda model, *args: model.logits(model.decode(*args, slots=slots)),
         mutable="cache",

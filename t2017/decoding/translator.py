@@ -4,18 +4,22 @@ import collections
 import hashlib
 import itertools
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from t2017.config import PRECISIONS, Config
+from t2017.data.corpus import Pair
 from t2017.decoding.batching import Hypothesis, Request, Searcher
+from t2017.decoding.forcing import encoded_chunks, log_probabilities, paired
+from t2017.decoding.interventions import interventions
 from t2017.decoding.options import Options
 from t2017.decoding.search import Rules
 from t2017.decoding.splitting import split_line
 from t2017.errors import UserError
+from t2017.model.transformer import Variables
 from t2017.runtime import keep_compiled_programs
 from t2017.trained import TrainedModel, build_transformer
 
@@ -51,26 +55,56 @@ class Translator:
         self, blocks: Iterable[Iterable[str]], *args: Any, **options: Any
     ) -> Iterator[list[str]]:
         """Like `translate`, but it answers each block of lines before it asks for the next."""
-        asked = Options(*args, **options).checked(self.config.model.longest_sentence)
-        config, vocabulary = asked.applied_to(self.config), self.vocabulary
-        rules = Rules(
-            config.decode.beam, vocabulary.end_id, vocabulary.unwritable_ids, asked.sampling
-        )
+        config, search = self._searching(Options(*args, **options))
+        done = 0
+        for lines in map(iter, blocks):
+            while chunk := list(itertools.islice(lines, CHUNK_LINES)):
+                parts = self._sources(chunk, config, done + 1)
+                found = iter(search([source for line in parts for source in line]))
+                numbered = enumerate(parts, done + 1)
+                yield [self._join([next(found) for _ in line], number) for number, line in numbered]
+                done += len(chunk)
+
+    def search(self, sources: list[list[int]], **options: Any) -> list[Hypothesis]:
+        """`translate` for token ids, which take no prefix and are never split."""
+        return self._searching(Options(**options))[1](sources)
+
+    def score(self, sources: Iterable[str], targets: Iterable[str], **options: Any) -> list[float]:
+        """The natural-log probability of each target, its end token included, given its source."""
+        return list(itertools.chain(*self.stream_scores(paired(sources, targets), **options)))
+
+    def stream_scores(self, pairs: Iterable[Pair], **options: Any) -> Iterator[list[float]]:
+        variables, most = self.variables(**options), self.config.model.longest_sentence
+        for chunk in encoded_chunks(pairs, self.vocabulary, self.prefix(**options), most):
+            yield log_probabilities(self.model, variables, chunk).tolist()
+
+    def variables(self, **options: Any) -> Variables:
+        """What to apply `model` with, for the options `mask_heads` and `replace`."""
+        asked = Options(**options)
+        return {"params": self.params, **interventions(self.model, asked.mask_heads, asked.replace)}
+
+    def prefix(self, **options: Any) -> list[int]:
+        """The tokens that go before every source."""
+        text = Options(**options).applied_to(self.config).data.prefix
+        return self.vocabulary.encode([text])[0][:-1]
+
+    def _searching(
+        self, asked: Options
+    ) -> tuple[Config, Callable[[list[list[int]]], list[Hypothesis]]]:
+        config = asked.checked(self.config.model.longest_sentence).applied_to(self.config)
+        ids = self.vocabulary.end_id, self.vocabulary.unwritable_ids
+        rules = Rules(config.decode.beam, *ids, asked.sampling)
+        edits = interventions(self.model, asked.mask_heads, asked.replace)
         seen: collections.Counter[bytes] = collections.Counter()
 
         def request(source: list[int]) -> Request:
             limit = asked.max_length or _limit(source, config)
             return Request(source, limit, _seed(source, asked.seed, seen) if asked.sampling else 0)
 
-        done = 0
-        for lines in map(iter, blocks):
-            while chunk := list(itertools.islice(lines, CHUNK_LINES)):
-                parts = self._sources(chunk, config, done + 1)
-                requests = [request(source) for line in parts for source in line]
-                found = iter(self._search(requests, rules, config.decode.alpha))
-                numbered = enumerate(parts, done + 1)
-                yield [self._join([next(found) for _ in line], number) for number, line in numbered]
-                done += len(chunk)
+        def search(sources: list[list[int]]) -> list[Hypothesis]:
+            return self._search([*map(request, sources)], rules, config.decode.alpha, edits)
+
+        return config, search
 
     def _sources(self, lines: list[str], config: Config, first: int) -> list[list[list[int]]]:
         """What to search for each line: nothing if it is blank, several parts if it is long."""

@@ -22,8 +22,11 @@ class Score(NamedTuple):
 
 def bleu(hypotheses: Sequence[str], references: Sequence[str], language: str) -> Score:
     """Cased sacreBLEU."""
-    metric = BLEU(tokenize=TOKENISERS.get(language[:2], "13a"), force=True)
-    return _score("sacreBLEU", metric, hypotheses, references)
+    return _score("sacreBLEU", bleu_metric(language), hypotheses, references)
+
+
+def bleu_metric(language: str) -> BLEU:
+    return BLEU(tokenize=TOKENISERS.get(language[:2], "13a"), force=True)
 
 
 def chrf(hypotheses: Sequence[str], references: Sequence[str]) -> Score:

@@ -20,6 +20,11 @@ SENTENCES = [
 
 def require(model: ModelConfig, format_name: str, allowed: Mapping[str, Sequence[Any]]) -> None:
     """Refuse a model with a field outside the values `allowed`."""
+    if model.removed_heads:
+        raise UserError(
+            f"The {format_name} format needs the same heads in every layer, and this model is "
+            "pruned. Use --format t2017."
+        )
     wrong = [
         f"model.{name}={getattr(model, name)} (it takes {' or '.join(map(str, values))})"
         for name, values in allowed.items()

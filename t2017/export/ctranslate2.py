@@ -57,9 +57,7 @@ def write_ctranslate2(trained: TrainedModel, folder: Path, int8: bool) -> None:
     spec.validate()
     spec.optimize("int8" if int8 else None)
     spec.save(str(folder))
-    for name, model in zip(
-        ("source.spm", "target.spm"), vocabulary.sentencepiece_models, strict=True
-    ):
+    for name, model in vocabulary.sentencepiece_models.items():
         (folder / name).write_bytes(model)
 
 

@@ -36,9 +36,7 @@ def write_marian(trained: TrainedModel, folder: Path) -> None:
     tensors["final_logits_bias"] = tensors["final_logits_bias"][None]
     contiguous = {name: np.ascontiguousarray(x) for name, x in tensors.items()}
     (folder / "model.safetensors").write_bytes(safetensors.numpy.save(contiguous, {"format": "pt"}))
-    for name, model in zip(
-        ("source.spm", "target.spm"), vocabulary.sentencepiece_models, strict=True
-    ):
+    for name, model in vocabulary.sentencepiece_models.items():
         (folder / name).write_bytes(model)
     for name, settings in _settings(trained).items():
         (folder / f"{name}.json").write_text(json.dumps(settings, indent=2))

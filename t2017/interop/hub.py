@@ -1,5 +1,6 @@
 """The files of a Hugging Face model, in a folder or on the hub."""
 
+import functools
 import json
 import logging
 import pickle
@@ -30,18 +31,11 @@ class Repository:
         if not is_hub_name(self.name):
             path = Path(self.name, file).expanduser()
             return path if path.is_file() else None
-        import huggingface_hub
-        from huggingface_hub.errors import EntryNotFoundError
-
-        logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-        try:
-            return Path(huggingface_hub.hf_hub_download(self.name, file))
-        except (EntryNotFoundError, OSError, ValueError):
-            return None
+        return _download(self.name, file)
 
     def read(self, file: str) -> bytes:
         if not (path := self.find(file)):
-            raise UserError(f"{self.name} lacks {file}, or it could not be downloaded.")
+            raise UserError(f"{self.name} lacks {file}.")
         return path.read_bytes()
 
     def settings(self, file: str, required: bool = True) -> dict[str, Any]:
@@ -66,6 +60,29 @@ class Repository:
                 continue
             return {name: x for shard in shards for name, x in read(self, shard).items()}
         raise UserError(f"{self.name} has neither model.safetensors nor pytorch_model.bin.")
+
+
+@functools.cache
+def _download(name: str, file: str) -> Path | None:
+    """None if the hub has no such file or model. A failure to find that out is an error."""
+    import huggingface_hub
+    from huggingface_hub import constants, errors
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    try:
+        return Path(huggingface_hub.hf_hub_download(name, file))
+    except (errors.RemoteEntryNotFoundError, errors.RepositoryNotFoundError):
+        return None
+    except (errors.EntryNotFoundError, OSError, ValueError) as error:
+        # A mirror may answer with a bare 404. Offline, the cache's word is all there is.
+        response = getattr(error.__cause__, "response", None)
+        known_absent = huggingface_hub.try_to_load_from_cache(name, file) is not None
+        if getattr(response, "status_code", 0) == 404 or known_absent or constants.HF_HUB_OFFLINE:
+            return None
+        raise UserError(
+            f"{name} is not a folder here, and its {file} could not be fetched from the hub "
+            f"({type(error).__name__}). Check the name and the connection."
+        ) from error
 
 
 def _read_safetensors(repository: Repository, file: str) -> Tensors:

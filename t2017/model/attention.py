@@ -11,9 +11,10 @@ from jaxtyping import Array, Bool, Float, Int
 
 from t2017.config import ModelConfig
 from t2017.model.linear import Linear, matmul
-from t2017.model.variants import rotate
+from t2017.model.probes import probe
+from t2017.model.variants import in_equal_groups, of_heads, rotate
 
-Gate = Float[Array, "*#tokens heads"]  # A factor a head, or a factor a head for each token.
+Gate = Float[Array, "*#tokens _heads"]  # A factor a head, or a factor a head for each token.
 Slots = Int[Array, "batch query"]  # Where in the cache each new token is stored.
 
 MASKED = -1e30  # The paper's minus infinity would turn a row of padding into NaN.
@@ -39,13 +40,15 @@ class Attention(nn.Module):
 
     config: ModelConfig
     precision: str
+    kept: tuple[int, ...]  # The numbers of its heads: 0 to h - 1, unless some were pruned.
 
     def setup(self) -> None:
         c = self.config
+        heads, kv_heads = len(self.kept), len(set(c.groups(self.kept)))
         linear = functools.partial(Linear, precision=self.precision, biased=c.biases)
-        self.query = linear(c.heads * c.d_k, ("embed", "heads"))
-        self.key = linear(c.kv_heads * c.d_k, ("embed", "heads"))
-        self.value = linear(c.kv_heads * c.d_v, ("embed", "heads"))
+        self.query = linear(heads * c.d_k, ("embed", "heads"))
+        self.key = linear(kv_heads * c.d_k, ("embed", "heads"))
+        self.value = linear(kv_heads * c.d_v, ("embed", "heads"))
         self.output = linear(c.d_model, ("heads", "embed"))
 
     def __call__(
@@ -57,31 +60,34 @@ class Attention(nn.Module):
         slots: Slots | None = None,
     ) -> Float[Array, "batch query embed"]:
         d_k = self.config.d_k
-        queries = _split_heads(self.query(x), d_k, view.turns)
-        keys, values = memory or self._with_cached(self.remember(x, view.turns), slots)
+        queries = probe(self, "queries", _split_heads(self.query(x), d_k, view.turns))
+        memory = memory or self._with_cached(self.remember(x, view.turns), slots)
+        keys, values = (in_equal_groups(x, self.config.groups(self.kept)) for x in memory)
 
         # Equation 1, for all heads at once.
         scores = matmul(queries, keys, self.precision) / math.sqrt(d_k)
         if view.bias is not None:
-            scores += view.bias
-        weights = nn.softmax(jnp.where(view.mask[:, None], scores, MASKED))
-        self.sow("intermediates", "attention", weights)
-        heads = matmul(weights, values, self.precision).swapaxes(1, 2)
+            scores += of_heads(view.bias, self.kept)
+        scores = jnp.where(view.mask[:, None], probe(self, "scores", scores), MASKED)
+        weights = probe(self, "attention", nn.softmax(scores))
+        heads = probe(self, "heads", matmul(weights, values, self.precision).swapaxes(1, 2))
 
         if gate is not None:
             heads *= jnp.broadcast_to(gate, heads.shape[:-1])[..., None]
-        return self.output(heads.reshape(*x.shape[:2], -1))
+        return self.output(jax.lax.collapse(heads, 2))
 
     def remember(self, x: Float[Array, "batch key embed"], turns: Array | None = None) -> Memory:
         """Project `x` to every head's keys and values."""
-        keys = _split_heads(self.key(x), self.config.d_k, turns)
-        return Memory(keys.mT, _split_heads(self.value(x), self.config.d_v))
+        keys = probe(self, "keys", _split_heads(self.key(x), self.config.d_k, turns))
+        values = probe(self, "values", _split_heads(self.value(x), self.config.d_v))
+        return Memory(keys.mT, values)
 
     def start_cache(self, batch: int, slots: int) -> None:
         """A call with `slots` stores its tokens in this cache, and attends to the whole of it."""
-        empty = self.remember(jnp.zeros((batch, slots, self.config.d_model)))
-        memory = jax.tree.map(lambda x: jnp.zeros_like(x, self.precision), empty)
-        self.put_variable("cache", "memory", memory)
+        c, heads = self.config, self.key.width // self.config.d_k
+        keys = jnp.zeros((batch, heads, c.d_k, slots), self.precision)
+        values = jnp.zeros((batch, heads, slots, c.d_v), self.precision)
+        self.put_variable("cache", "memory", Memory(keys, values))
 
     def _with_cached(self, new: Memory, slots: Slots | None) -> Memory:
         if slots is None:
@@ -101,7 +107,7 @@ class Attention(nn.Module):
 def _split_heads(
     x: Float[Array, "batch length _"], width: int, turns: Array | None = None
 ) -> Float[Array, "batch heads length width"]:
-    x = x.reshape(*x.shape[:2], -1, width)
+    x = x.reshape(*x.shape[:2], x.shape[2] // width, width)
     if turns is not None:
         x = rotate(x, turns)
     return nn.with_logical_constraint(x.swapaxes(1, 2), ("batch", "heads", "length", None))

@@ -10,6 +10,7 @@ from t2017.config import ModelConfig
 from t2017.model.attention import Attention, Gate, Memory, Slots, View
 from t2017.model.dropout import Dropout, Seeds
 from t2017.model.linear import Linear
+from t2017.model.probes import probe
 from t2017.model.variants import ACTIVATIONS, NORMS
 
 Hidden = Float[Array, "batch length embed"]
@@ -26,8 +27,9 @@ class FeedForward(nn.Module):
         c = self.config
         linear = functools.partial(Linear, precision=self.precision, biased=c.biases)
         hidden = ACTIVATIONS[c.activation](linear(c.d_ff, ("embed", "mlp"), name="expand")(x))
+        hidden = probe(self, "units", hidden)
         if c.gated:
-            hidden *= linear(c.d_ff, ("embed", "mlp"), name="gate")(x)
+            hidden *= probe(self, "gating", linear(c.d_ff, ("embed", "mlp"), name="gate")(x))
         hidden = nn.with_logical_constraint(hidden, ("batch", "length", "mlp"))
         return linear(c.d_model, ("mlp", "embed"), name="contract")(hidden)
 
@@ -43,10 +45,12 @@ class AddAndNorm(nn.Module):
     ) -> Hidden:
         norm = NORMS[self.config.norm](self.config.norm_eps, name="norm")
         dropout = Dropout(self.config.dropout)
-        x = nn.with_logical_constraint(x, ("batch", "length", "embed"))
-        if self.config.pre_norm:
-            return x + dropout(sublayer(norm(x)), seeds)
-        return norm(x + dropout(sublayer(x), seeds))
+
+        def update(x: Array) -> Array:
+            return dropout(probe(self, "update", sublayer(probe(self, "input", x))), seeds)
+
+        x = probe(self, "residual", nn.with_logical_constraint(x, ("batch", "length", "embed")))
+        return x + update(norm(x)) if self.config.pre_norm else norm(x + update(x))
 
 
 class EncoderLayer(nn.Module):
@@ -54,12 +58,14 @@ class EncoderLayer(nn.Module):
 
     config: ModelConfig
     precision: str
+    index: int
 
     def setup(self) -> None:
-        self.self_attention = Attention(self.config, self.precision)
-        self.feed_forward = FeedForward(self.config, self.precision)
-        self.around_self = AddAndNorm(self.config)
-        self.around_feed_forward = AddAndNorm(self.config)
+        c = self.config
+        self.self_attention = Attention(c, self.precision, c.kept("encoder", self.index))
+        self.feed_forward = FeedForward(c, self.precision)
+        self.around_self = AddAndNorm(c)
+        self.around_feed_forward = AddAndNorm(c)
 
     def __call__(
         self,
@@ -69,9 +75,7 @@ class EncoderLayer(nn.Module):
         seeds: Seeds | None,
     ) -> Hidden:
         x = self.around_self(lambda x: self.self_attention(x, view, gate), x, seeds)
-        x = self.around_feed_forward(self.feed_forward, x, seeds)
-        self.sow("intermediates", "hidden", x)
-        return x
+        return probe(self, "hidden", self.around_feed_forward(self.feed_forward, x, seeds))
 
 
 class DecoderLayer(nn.Module):
@@ -79,14 +83,16 @@ class DecoderLayer(nn.Module):
 
     config: ModelConfig
     precision: str
+    index: int
 
     def setup(self) -> None:
-        self.self_attention = Attention(self.config, self.precision)
-        self.cross_attention = Attention(self.config, self.precision)
-        self.feed_forward = FeedForward(self.config, self.precision)
-        self.around_self = AddAndNorm(self.config)
-        self.around_cross = AddAndNorm(self.config)
-        self.around_feed_forward = AddAndNorm(self.config)
+        c = self.config
+        self.self_attention = Attention(c, self.precision, c.kept("decoder", self.index))
+        self.cross_attention = Attention(c, self.precision, c.kept("cross", self.index))
+        self.feed_forward = FeedForward(c, self.precision)
+        self.around_self = AddAndNorm(c)
+        self.around_cross = AddAndNorm(c)
+        self.around_feed_forward = AddAndNorm(c)
 
     def __call__(
         self,
@@ -103,6 +109,4 @@ class DecoderLayer(nn.Module):
         x = self.around_cross(
             lambda x: self.cross_attention(x, source_view, source_gate, source), x, seeds
         )
-        x = self.around_feed_forward(self.feed_forward, x, seeds)
-        self.sow("intermediates", "hidden", x)
-        return x
+        return probe(self, "hidden", self.around_feed_forward(self.feed_forward, x, seeds))

@@ -21,9 +21,13 @@ class Linear(nn.Module):
     def __call__(self, x: Float[Array, "batch length _"]) -> Float[Array, "batch length _"]:
         glorot = nn.with_logical_partitioning(nn.initializers.glorot_uniform(), self.axes)
         zeros = nn.with_logical_partitioning(nn.initializers.zeros, self.axes[1:])
-        kernel: Any = self.param("kernel", glorot, (x.shape[-1], self.width))
-        bias: Any = self.param("bias", zeros, (self.width,)) if self.biased else 0
+        kernel = self._weights("kernel", glorot, x.shape[-1], self.width)
+        bias = self._weights("bias", zeros, self.width) if self.biased else 0
         return product("bli,io->blo", x, kernel, self.precision) + bias
+
+    def _weights(self, name: str, init: Any, *shape: int) -> Any:
+        """Where pruning took every head they are empty, and a checkpoint cannot hold them."""
+        return self.param(name, init, shape) if all(shape) else jnp.zeros(shape)
 
 
 def matmul(

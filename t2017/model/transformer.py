@@ -14,9 +14,11 @@ from t2017.model.dropout import Dropout, Seeds
 from t2017.model.layers import DecoderLayer, EncoderLayer, Hidden
 from t2017.model.linear import product
 from t2017.model.positions import positions_in, same_sentence, sinusoids
+from t2017.model.probes import probe
 from t2017.model.variants import NORMS, RelativeBias
 
 Params = Mapping[str, Any]
+Variables = Mapping[str, Any]  # "params" and, in an experiment, "edits".
 Gates = Mapping[tuple[str, int], Gate]  # By kind ("encoder", "decoder" or "cross") and layer.
 
 
@@ -37,8 +39,8 @@ class Transformer(nn.Module):
             self.learned = self._table("positions", c.max_positions, "position", 0.5**0.5)
         self.source_dropout, self.target_dropout = Dropout(c.dropout), Dropout(c.dropout)
         stored: Any = nn.remat if self.remat else lambda layer: layer
-        self.encoder = [stored(EncoderLayer)(c, self.precision) for _ in range(c.encoder_layers)]
-        self.decoder = [stored(DecoderLayer)(c, self.precision) for _ in range(c.decoder_layers)]
+        self.encoder = [stored(EncoderLayer)(c, self.precision, i) for i in range(c.encoder_layers)]
+        self.decoder = [stored(DecoderLayer)(c, self.precision, i) for i in range(c.decoder_layers)]
 
         # None of the rest is in the paper.
         if c.positions == "relative":
@@ -79,11 +81,10 @@ class Transformer(nn.Module):
         gates = gates or {}
         positions = positions_in(segments)
         view = self._view("encoder", same_sentence(segments, segments), positions)
-        x = self.source_dropout(self.embed(tokens, positions), seeds)
+        x = self.source_dropout(probe(self, "encoder_input", self.embed(tokens, positions)), seeds)
         for i, layer in enumerate(self.encoder):
             x = layer(x, view, gates.get(("encoder", i)), seeds)
-        if self.config.pre_norm:
-            x = self.encoder_norm(x)
+        x = probe(self, "encoder_output", self.encoder_norm(x) if self.config.pre_norm else x)
         return [layer.cross_attention.remember(x) for layer in self.decoder]
 
     def decode(
@@ -100,11 +101,11 @@ class Transformer(nn.Module):
         """The decoder's output, for a whole target or, with cache `slots`, for its next tokens."""
         gates = gates or {}
         view = self._view("decoder", mask, jnp.broadcast_to(positions, tokens.shape), slots)
-        x = self.target_dropout(self.embed(tokens, positions), seeds)
+        x = self.target_dropout(probe(self, "decoder_input", self.embed(tokens, positions)), seeds)
         for i, (layer, memory) in enumerate(zip(self.decoder, memories, strict=True)):
             gate, cross_gate = gates.get(("decoder", i)), gates.get(("cross", i))
             x = layer(x, view, gate, memory, View(cross_mask), cross_gate, seeds, slots)
-        return self.decoder_norm(x) if self.config.pre_norm else x
+        return probe(self, "decoder_output", self.decoder_norm(x) if self.config.pre_norm else x)
 
     def embed(
         self, tokens: Int[Array, "batch length"], positions: Int[Array, "#batch #length"]
@@ -122,7 +123,8 @@ class Transformer(nn.Module):
         logits = product("ble,ve->blv", x, matrix, self.precision)
         if self.config.output_bias:
             logits += self.output_bias
-        return nn.with_logical_constraint(logits, ("batch", "length", "vocab"))
+        logits = nn.with_logical_constraint(logits, ("batch", "length", "vocab"))
+        return probe(self, "logits", logits)
 
     def start_cache(self, batch: int, slots: int) -> None:
         """Make room in the "cache" collection for `slots` decoder inputs in each row."""

@@ -1,7 +1,7 @@
 """Later alternatives to the paper's parts. Its own are layer norm, ReLU and sinusoids."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import flax.linen as nn
 import jax
@@ -29,6 +29,16 @@ def rotate(
     angle = positions[..., None, None] * frequency[None, None, None]
     (first, second), cos, sin = jnp.split(x, 2, axis=-1), jnp.cos(angle), jnp.sin(angle)
     return jnp.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
+
+
+def of_heads(x: Float[Array, "batch _ rows columns"], heads: Sequence[int]) -> Array:
+    return x if list(heads) == list(range(x.shape[1])) else x[:, np.array(heads, int)]
+
+
+def in_equal_groups(x: Float[Array, "batch _ rows columns"], groups: Sequence[int]) -> Array:
+    """Shared keys or values. If pruning left their groups unequal, each head gets a copy."""
+    _, index, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    return x if len(set(sizes)) <= 1 else x[:, index]
 
 
 class RelativeBias(nn.Module):

@@ -1,4 +1,4 @@
-"""Write the synthetic corpus, train on it, translate unseen sentences and score them."""
+"""Write the synthetic corpus, train on it, score unseen sentences, and study the heads."""
 
 import logging
 import shlex
@@ -6,6 +6,9 @@ import shutil
 import sys
 from pathlib import Path
 
+import t2017
+from t2017.analysis import study_heads
+from t2017.analysis.frequencies import count_training_text
 from t2017.errors import UserError
 from t2017.evaluation.evaluate import evaluate_model
 from t2017.files import replacing
@@ -52,6 +55,16 @@ def quickstart(workdir: Path) -> str:
     train(config, workdir)
     evaluation, _ = evaluate_model(str(workdir), "test")
 
+    translator, folder = t2017.load(workdir), workdir / "heads"
+    report = study_heads(
+        translator,
+        [phrase.text("english") for phrase in test],
+        [phrase.text("german") for phrase in test],
+        parses=corpus / "test.conllu",
+        frequencies=count_training_text(Run(workdir), translator.vocabulary),
+    )
+    report.save(folder)
+
     pairs = zip(test[:SHOWN], evaluation.translations, strict=False)
     examples = "\n".join(f"  {phrase.text('english')}\n  -> {german}" for phrase, german in pairs)
     program, run = _program(), shlex.quote(str(workdir))
@@ -61,6 +74,9 @@ Sentences that the model has not seen:
 
 Scores on {len(test)} of them. The corpus is synthetic, so real text will score far lower.
 {evaluation}
+
+What its attention heads do. {report}
+Open {folder / "report.html"} for the picture, and each head's sentences.
 
 Next, translate with this model. It knows only the words in {corpus}:
   echo 'The cat hopes that a small dog helps the child.' | {program} translate {run}

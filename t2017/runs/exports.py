@@ -16,10 +16,11 @@ def write_export(trained: TrainedModel, folder: Path) -> None:
     paths = dict.fromkeys(("train", "valid", "test", "vocab", "cache_dir", "tfds_dir"), "")
     data = dataclasses.replace(trained.config.data, **paths)  # type: ignore[arg-type]
     config = Config(data=data, model=trained.config.model, decode=trained.config.decode)
-    run = Run(folder)
+    write_model(dataclasses.replace(trained, config=config), Run(folder))
+
+
+def write_model(trained: TrainedModel, run: Run, train_digest: str = "", start: str = "") -> None:
+    """`start` is where the config's relative paths begin."""
+    facts = DataFacts(train_digest, "", trained.vocabulary.digest, trained.longest_source, start)
     write_weights(run, EXPORTED, Weights(trained.params, 0, {}))
-    run.describe(
-        config,
-        DataFacts("", "", trained.vocabulary.digest, trained.longest_source),
-        trained.vocabulary,
-    )
+    run.describe(trained.config, facts, trained.vocabulary)

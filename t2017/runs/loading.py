@@ -5,6 +5,7 @@ import logging
 from t2017.config import Config
 from t2017.data.vocabulary import Vocabulary
 from t2017.errors import UserError
+from t2017.model.gates import with_gates
 from t2017.model.shapes import parameter_shapes
 from t2017.model.transformer import Params
 from t2017.runs.directory import Run
@@ -43,7 +44,7 @@ def load_model(model: str) -> TrainedModel:
     else:
         params, selector, which = _from_checkpoints(run, selector, config, vocabulary)
     log.info("Using %s of %s, %s.", which, run.name, reason)
-    return TrainedModel(config, vocabulary, params, facts.longest_source, selector)
+    return TrainedModel(config, vocabulary, params, facts.longest_source, selector).settled()
 
 
 def _default_weights(run: Run) -> tuple[str, str]:
@@ -58,7 +59,7 @@ def _from_checkpoints(
     from t2017.runs import checkpoints  # Orbax is slow to import, and a finished run needs none.
 
     steps = checkpoints.saved_steps(run)
-    shapes = parameter_shapes(build_transformer(config, vocabulary, "float32"))
+    shapes = with_gates(parameter_shapes(build_transformer(config, vocabulary, "float32")), config)
     if selector == "average" and (last := checkpoints.averaged_steps(steps, config.train)):
         which = f"the average of checkpoints {', '.join(map(str, last))}"
         return checkpoints.average_params(run, last, shapes), selector, which

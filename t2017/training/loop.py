@@ -13,7 +13,8 @@ import jax.numpy as jnp
 
 from t2017.config import Config
 from t2017.data.batches import Batches
-from t2017.errors import Diverged, TrainingError
+from t2017.errors import Diverged, TrainingError, UserError
+from t2017.model.gates import with_gates
 from t2017.model.shapes import count_parameters, parameter_shapes
 from t2017.model.transformer import Transformer
 from t2017.parallel import hosts
@@ -53,6 +54,8 @@ def train(config: Config, workdir: str | os.PathLike[str]) -> None:
     hosts.on_leader(lambda: check_config(run, config))
     config, initial = starting_point(config, run)
     mesh = make_mesh(config)
+    if config.prune.keep > (heads := len(config.prunable_heads)):
+        raise UserError(f"prune.keep is {config.prune.keep}, but only {heads} heads have gates.")
     if config.train.freeze:  # A misspelt part is refused now, before any long work.
         frozen_parts(parameter_shapes(Transformer(config.model, 1, 0)), config.train.freeze)
     data = prepare_on_all_hosts(config, run, initial)
@@ -102,7 +105,9 @@ class _Trainer:
         else:
             self.state, self.tally = steps.initial_state(config.seed), Tally()
             if initial:
-                params = hosts.to_devices(initial.params, steps.shardings.params)
+                params = hosts.to_devices(
+                    with_gates(initial.params, config), steps.shardings.params
+                )
                 self.state = self.state._replace(params=params)
         self.selection = Selection(run)
         self.metrics = None

@@ -30,6 +30,15 @@ def learning_rate(config: Config, step: ArrayLike) -> Array:
 
 
 def make_optimizer(config: Config) -> optax.GradientTransformation:
+    if not config.prune.keep:
+        return _for_weights(config)
+    return optax.partition(
+        {"gates": optax.adam(config.prune.gate_rate), "weights": _for_weights(config)},
+        lambda params: {name: "gates" if name == "gates" else "weights" for name in params},
+    )
+
+
+def _for_weights(config: Config) -> optax.GradientTransformation:
     c = config.optimizer
     # optax passes a schedule the number of updates already made.
     adam = optax.adamw(

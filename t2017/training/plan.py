@@ -108,8 +108,8 @@ def _shard_bytes(shapes: Any) -> int:
 
 def _forward_flops(c: ModelConfig, vocab: int, length: int) -> int:
     """Of the matrix products, for a target token with its source token."""
-    attention = (c.d_k + c.d_v) * ((c.heads + c.kv_heads) * c.d_model + c.heads * length)
-    feed_forward = (2 + c.gated) * c.d_model * c.d_ff
-    layers = c.encoder_layers * (attention + feed_forward)
-    layers += c.decoder_layers * (2 * attention + feed_forward)
-    return 2 * (layers + vocab * c.d_model)
+    kept = [c.kept(*place) for place in c.attention_layers()]
+    heads, kv_heads = sum(map(len, kept)), sum(len(set(c.groups(x))) for x in kept)
+    attention = (c.d_k + c.d_v) * ((heads + kv_heads) * c.d_model + heads * length)
+    feed_forward = (c.encoder_layers + c.decoder_layers) * (2 + c.gated) * c.d_model * c.d_ff
+    return 2 * (attention + feed_forward + vocab * c.d_model)

@@ -1,5 +1,6 @@
 """The jitted update: gradients summed over micro-batches and devices, then the optimizer."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,14 +14,15 @@ from jaxtyping import Array, Float, Int
 from t2017.config import Config
 from t2017.data.packing import Batch
 from t2017.model.dropout import Seeds
+from t2017.model.gates import final_gates, gates_at, penalty, with_gates
 from t2017.model.shapes import annotated_shapes, initialise
-from t2017.model.transformer import Params, Transformer
+from t2017.model.transformer import Gates, Params, Transformer
 from t2017.parallel.mesh import logical_axes, weight_shardings
 from t2017.training.fine_tuning import frozen_parts
 from t2017.training.loss import Sums, cross_entropy
 from t2017.training.optimizer import learning_rate, make_optimizer
 
-WEIGHTS, DROPOUT = 0, 1  # Independent streams of the one seed.
+WEIGHTS, DROPOUT, GATES = 0, 1, 2  # Independent streams of the one seed.
 
 
 class State(NamedTuple):
@@ -37,7 +39,7 @@ class Outcome(NamedTuple):
 def state_shapes(config: Config, model: Transformer, mesh: Mesh | AbstractMesh) -> State:
     """The shape, type and sharding of every array in the state."""
     annotated = annotated_shapes(model)
-    params = nn.unbox(annotated)
+    params = jax.eval_shape(lambda params: with_gates(params, config), nn.unbox(annotated))
     shapes = State(params, jax.eval_shape(make_optimizer(config).init, params))
     return jax.tree.map(
         lambda x, sharding: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
@@ -65,6 +67,7 @@ class Steps:
 
     def _initial_state(self, seed: int) -> State:
         params = nn.unbox(initialise(self.model, jax.random.fold_in(jax.random.key(seed), WEIGHTS)))
+        params = with_gates(params, self.config)
         return State(params, self.optimizer.init(params))
 
     def _update(
@@ -75,22 +78,32 @@ class Steps:
         seed: Int[Array, ""],
         step: Int[Array, ""],
     ) -> tuple[State, Outcome]:
+        def gates(logits: Array) -> Gates:
+            key = jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), GATES), step)
+            return gates_at(logits, self.config, step, key)
+
         def gradient(batch: Batch, seeds: Seeds) -> tuple[Params, Sums]:
-            return jax.grad(self._loss, has_aux=True)(state.params, batch, seeds)
+            return jax.grad(self._loss, has_aux=True)(state.params, batch, seeds, gates)
 
         gradients, sums = self._sum_over(gradient, batch, dropout_seeds(seed, step, places))
         gradients = jax.tree.map(lambda g: g / sums.tokens, gradients)
+        if self.config.prune.keep:
+            gradients["gates"] += jax.grad(penalty)(state.params["gates"], self.config, step)
         updates, optimizer = self.optimizer.update(gradients, state.optimizer, state.params)
         updates = self._if_frozen(jnp.zeros_like, updates)  # Or weight decay would move them.
         outcome = Outcome(sums, optax.tree.norm(gradients), learning_rate(self.config, step))
         return State(optax.apply_updates(state.params, updates), optimizer), outcome
 
     def _measure(self, params: Params, batch: Batch) -> Sums:
-        return self._sum_over(lambda batch: self._loss(params, batch, None)[1], batch)
+        gates = functools.partial(final_gates, config=self.config)
+        return self._sum_over(lambda batch: self._loss(params, batch, None, gates)[1], batch)
 
-    def _loss(self, params: Params, batch: Batch, seeds: Seeds | None) -> tuple[Array, Sums]:
+    def _loss(
+        self, params: Params, batch: Batch, seeds: Seeds | None, gates_of: Callable[[Array], Gates]
+    ) -> tuple[Array, Sums]:
+        gates = gates_of(params["gates"]) if self.config.prune.keep else None
         params = self._if_frozen(jax.lax.stop_gradient, params)
-        logits: Any = self.model.apply({"params": params}, *batch, seeds=seeds)
+        logits: Any = self.model.apply({"params": params}, *batch, gates, seeds)
         real = jnp.asarray(batch.target_segments > 0)
         smoothing = self.config.train.label_smoothing
         sums = cross_entropy(logits, jnp.asarray(batch.target), real, smoothing)

@@ -1,10 +1,7 @@
 """How good some weights are: loss and greedy BLEU over the whole validation set."""
 
 import functools
-import logging
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +13,7 @@ from t2017.model.shapes import count_parameters
 from t2017.model.transformer import Params
 from t2017.parallel import hosts
 from t2017.parallel.layout import agreed_layout, distribute
+from t2017.progress import quiet
 from t2017.trained import TrainedModel
 from t2017.training.data import TrainingData
 from t2017.training.step import Steps
@@ -46,8 +44,8 @@ def validate(params: Params, steps: Steps, data: TrainingData) -> Validation:
     loss, nll = _losses(hosts.to_devices(params, steps.shardings.params), steps, data)
     trained = TrainedModel(steps.config, data.vocabulary, params, data.facts.longest_source, "")
     sources, references = zip(*data.valid_pairs, strict=True)
-    with _quiet(translator.log):  # Early in a run, most lines reach the length limit.
-        greedy = functools.partial(translator.Translator(trained).translate, beam=1)
+    with quiet(translator.log):  # Early in a run, most lines reach the length limit.
+        greedy = functools.partial(translator.Translator(trained.settled()).translate, beam=1)
         translations = hosts.share(greedy, sources)
     score = bleu(translations, references, steps.config.data.target)
     lines = list(zip(sources, references, translations, strict=True))
@@ -65,12 +63,3 @@ def _losses(params: Params, steps: Steps, data: TrainingData) -> tuple[float, fl
     batch = distribute(read, agreed_layout(steps.config, *sizes, steps.mesh), steps.mesh)
     loss, nll, tokens = map(np.asarray, steps.measure(params, batch))
     return float(loss / tokens), float(nll / tokens)
-
-
-@contextmanager
-def _quiet(logger: logging.Logger) -> Iterator[None]:
-    was, logger.disabled = logger.disabled, True
-    try:
-        yield
-    finally:
-        logger.disabled = was

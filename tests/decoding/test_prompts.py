@@ -51,7 +51,9 @@ def test_samples_follow_the_filtered_distribution(sampling):
     expected[order] = weights[order] / weights[order].sum()
 
     rules = Rules(1, END, (0, 1, START), Sampling(*sampling))
-    found = Searcher(model, params)([Request(source, 1, seed) for seed in range(count)], rules, 0)
+    found = Searcher(model, params)(
+        [Request(source, 1, seed) for seed in range(count)], rules, 0, {}
+    )
     seen = np.bincount([tokens[0] for tokens, _ in found], minlength=20) / count
     np.testing.assert_allclose(seen, expected, atol=0.025)
     assert not seen[expected == 0].any()

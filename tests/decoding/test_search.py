@@ -20,7 +20,7 @@ FEW, MANY = Transformer(CONFIG, 6, START), Transformer(CONFIG, 300, START)
 
 
 def search(model, params, requests, beam, alpha=0.6):
-    return Searcher(model, params)(requests, Rules(beam, END, (0, 1, START)), alpha)
+    return Searcher(model, params)(requests, Rules(beam, END, (0, 1, START)), alpha, {})
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -1,0 +1,54 @@
+"""Measure every attention head over a corpus, and find the roles that they play."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import t2017
+from t2017.cli.options import add_beam, add_model_and_reading, positive, search_of
+from t2017.data.text import reusable_lines
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_and_reading(parser)
+    add = parser.add_argument
+    add("--source", type=Path, required=True, metavar="FILE", help="one sentence a line")
+    add("--target", type=Path, metavar="FILE", help="their translations (default: the model's)")
+    add("--parses", type=Path, metavar="FILE", help="CoNLL-U in the source language, for syntax")
+    add("--frequencies", type=Path, metavar="FILE", help="source text that shows what is rare")
+    add("--ablate", action="store_true", help="mask each head alone, for the loss and BLEU lost")
+    add(
+        "--relevance-steps",
+        type=positive(int),
+        default=1000,
+        metavar="N",
+        help="decoding steps sampled for relevance (default: %(default)s, or one a sentence)",
+    )
+    add("--output", type=Path, required=True, metavar="DIR", help="for heads.json and report.html")
+    add_beam(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from t2017.data.corpus import checked_pairs
+
+    files = (args.source, args.target, args.frequencies)
+    sources, targets, counted = (path and reusable_lines(path) for path in files)
+    if args.target:
+        checked_pairs(args.source, args.target)
+    from t2017.analysis import study_heads
+    from t2017.analysis.frequencies import count_training_text
+    from t2017.runs.loading import find_run
+    from t2017.runtime import keep_freed_memory
+
+    keep_freed_memory()
+    translator = t2017.load(args.model)
+    args.output.mkdir(parents=True, exist_ok=True)
+    frequencies = counted or count_training_text(find_run(args.model)[0], translator.vocabulary)
+    report = study_heads(
+        *(translator, sources, targets, args.parses, frequencies),
+        *(args.ablate, args.relevance_steps),
+        **search_of(args),
+    )
+    report.save(args.output)
+    print(report)
+    print(f"Wrote heads.json and report.html in {args.output}.", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Making a model smaller by removing heads, and showing what that costs."""
