@@ -16,7 +16,7 @@ from tests.support import ROOT, SMALL
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # In the order in which a reader makes the runs that later pages use.
 RUNNABLE = ["training", "translating", "configuration", "data", "wmt14", "clusters", "sweeps"]
-RUNNABLE += ["exporting"]
+RUNNABLE += ["exporting", "heads", "pruning", "alignment"]
 
 
 def blocks(page, language):
@@ -82,12 +82,15 @@ def test_the_documented_commands_and_examples_run(cli, corpus, tmp_path, monkeyp
 
     for module in (presets, options, trials):
         monkeypatch.setattr(module, "load_config", shrunken)
+    monkeypatch.setattr("t2017.pruning.settings.STEPS", 2)
     shutil.copytree(corpus, tmp_path / "corpus")
     monkeypatch.chdir(tmp_path)
     for page in [PAGES[0], *(ROOT / f"docs/{name}.md" for name in RUNNABLE)]:
         for argv in commands(page):
             if "google" in " ".join(argv):  # tests/peers runs these.
                 continue
+            if "--keep" in argv:
+                argv[argv.index("--keep") + 1] = "1"
             with Path("corpus/test.en").open() as stdin:
                 monkeypatch.setattr(sys, "stdin", stdin)
                 status, _, err = cli(*argv)

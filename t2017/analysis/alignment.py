@@ -84,10 +84,10 @@ def _is_punctuation(word: str) -> bool:
 
 
 def _layer(config: ModelConfig, layer: int | None) -> int:
-    """By default the third of six, or as near to that depth as has heads."""
+    """By default a third of the way up, or as near to that as has heads."""
     usable = sorted({head.layer for head in config.all_heads(["cross"])})
     if layer is None and usable:
-        return min(usable, key=lambda i: abs(i - (config.decoder_layers - 1) // 2))
+        return min(usable, key=lambda i: abs(i - (config.decoder_layers - 1) // 3))
     if layer not in usable:
         raise UserError(f"The layers with cross-attention heads are {usable}. Choose one of them.")
     return layer

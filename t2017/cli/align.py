@@ -16,7 +16,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--source", type=Path, required=True, metavar="FILE", help="words between spaces")
     add("--target", type=Path, required=True, metavar="FILE", help="their translations, likewise")
     add("--output", type=Path, metavar="FILE", help="the links (default: standard output)")
-    add("--layer", type=int, metavar="N", help="of the decoder, from 0 (default: the middle one)")
+    add(
+        "--layer",
+        type=int,
+        metavar="N",
+        help="of the decoder, from 0 (default: a third of the way up)",
+    )
     add("--naive", action="store_true", help="use the step that writes a word, not the next")
     add = parser.add_argument_group("scoring, which is printed in place of the links").add_argument
     add("--gold", type=Path, metavar="FILE", help="sure links i-j and possible links ipj")

@@ -13,6 +13,7 @@ import torch
 import transformers
 
 import t2017
+from t2017.analysis import study_heads
 from t2017.data.text import read_lines
 from t2017.export.exporting import export
 from tests.support import DATA, needs_data
@@ -235,3 +236,21 @@ def test_the_documented_commands_with_hub_models_run(cli, corpus, tmp_path, monk
     [german] = t2017.load("runs/t5").translate(["The house is old."])
     shutil.rmtree("runs")
     assert german == "Das Haus ist alt."
+
+
+@needs_data
+def test_t5s_heads_point_as_transformers_attention_does():
+    lines = list(read_lines(DATA / "wmt14/en-de/newstest2014.en"))[:300]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(T5S[0])
+    peer = transformers.T5EncoderModel.from_pretrained(T5S[0], attn_implementation="eager").eval()
+    peer.encoder.block, offsets = peer.encoder.block[:1], []
+    for line in lines:
+        with torch.no_grad():
+            [maps] = peer(**tokenizer(line, return_tensors="pt"), output_attentions=True).attentions
+        offsets.append(maps[0, :, :-1, :-1].argmax(dim=2) - torch.arange(maps.shape[2] - 1))
+    offsets = torch.cat(offsets, dim=1).numpy()
+    rows = study_heads(t2017.load(T5S[0]), lines, ["Ja."] * 300, relevance_steps=1).heads
+    for head, offset, share in [(0, -1, 0.88), (7, 1, 0.90)]:
+        ours = rows[head]["offsets"][str(offset)]
+        assert ours == pytest.approx((offsets[head] == offset).mean(), abs=1e-3)
+        assert round(ours, 2) == share
