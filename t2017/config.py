@@ -16,6 +16,7 @@ T = TypeVar("T")
 MAX_BEAM = 64
 MAX_LENGTH = 2048
 PRECISIONS = ("float32", "bfloat16")
+SEARCH_PRECISIONS = ("auto", *PRECISIONS, "int8")
 
 
 def setting(

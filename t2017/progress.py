@@ -3,7 +3,7 @@
 import logging
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import TypeVar
 
@@ -44,14 +44,17 @@ def quiet(logger: logging.Logger) -> Iterator[None]:
         logger.disabled = was
 
 
-def track(items: Iterable[T], total: int, doing: str) -> Iterator[T]:
-    """`items`, with the share done on show if there are several."""
+def track(
+    items: Iterable[T], total: int, doing: str, size: Callable[[T], int] = lambda _: 1
+) -> Iterator[T]:
+    """`items`, with the share done on show if there are several. Their sizes add up to `total`."""
     if total <= 1:
         yield from items
         return
-    said = time.monotonic()
+    said, done = time.monotonic(), 0
     with closing(Bar(total, doing)) as bar:
-        for done, item in enumerate(items, 1):
+        for item in items:
+            done += size(item)
             bar.update(done, text := f"{doing}: {done / total:.0%}")
             if not bar.visible and time.monotonic() > said + SECONDS_BETWEEN_LINES:
                 said = time.monotonic()

@@ -1,6 +1,6 @@
 """A model with all that using it needs, whether it came from a run, an export or Hugging Face."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,6 +8,7 @@ import jax.numpy as jnp
 
 from t2017.config import Config, PruneConfig
 from t2017.data.vocabulary import Vocabulary
+from t2017.errors import UserError
 from t2017.head_names import Head
 from t2017.model.gates import likeliest
 from t2017.model.removal import without_heads
@@ -21,6 +22,7 @@ class TrainedModel:
     params: Params
     longest_source: int  # In tokens. Longer text is split for translation.
     weights: str  # Which ones: "average", "best", a step, "exported" or "imported".
+    run: str = ""  # The folder that it came from, if that is t2017's own.
 
     def without(self, heads: Iterable[Head]) -> Self:
         """A smaller model, which computes what this one does with `heads` masked."""
@@ -36,6 +38,33 @@ class TrainedModel:
         shut = [head for i, head in enumerate(self.config.prunable_heads) if not stays[i]]
         config = replace(self.config, prune=PruneConfig())
         return replace(self, config=config, params=params).without(shut)
+
+
+@dataclass(frozen=True)
+class Description:
+    """What holds for all the models that translate together. The settings are the first one's."""
+
+    config: Config
+    vocabulary: Vocabulary
+    longest_source: int
+    longest_sentence: int
+
+    @classmethod
+    def of(cls, models: Sequence[TrainedModel]) -> Self:
+        if not models:
+            raise UserError("Give at least one model.")
+        first = models[0]
+        for number, other in enumerate(models[1:], 2):
+            if other.vocabulary.digest != first.vocabulary.digest:
+                raise UserError(
+                    f"Model {number} of the ensemble has another vocabulary than the first. "
+                    "Train them with the same data.vocab."
+                )
+            for name in ("source", "target", "prefix"):
+                if getattr(other.config.data, name) != getattr(first.config.data, name):
+                    raise UserError(f"The models of an ensemble must agree in data.{name}.")
+        longest = min(model.config.model.longest_sentence for model in models)
+        return cls(first.config, first.vocabulary, min(x.longest_source for x in models), longest)
 
 
 def build_transformer(config: Config, vocabulary: Vocabulary, precision: str) -> Transformer:

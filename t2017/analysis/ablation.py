@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from t2017.decoding import translator as translating
+from t2017.decoding import session
 from t2017.decoding.options import Options
 from t2017.decoding.translator import Translator
 from t2017.evaluation.scores import bleu_metric
-from t2017.evaluation.significance import paired_bootstrap, paired_bootstrap_of_sum
+from t2017.evaluation.significance import paired_bootstrap_of_sum, paired_test
 from t2017.head_names import select_heads
 from t2017.progress import quiet, track
 
@@ -27,10 +27,10 @@ def ablate(
     already, changes = select_heads(options.get("mask_heads", ""), heads), []
     for head in track(heads, len(heads), "Masking each head"):
         masked = {**options, "mask_heads": [*already, head]}
-        with quiet(translating.log):
+        with quiet(session.log):
             translations = translator.translate(sources, **masked)
         losses = scores - translator.score(sources, references, **masked)
-        [before, after], signature = paired_bootstrap(
+        [before, after], signature = paired_test(
             [intact, translations], [references], bleu_metric(language)
         )
         changes.append(

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
-from t2017.analysis.reading import longest, of_kind
+from t2017.analysis.reading import exact, longest, of_kind
 from t2017.analysis.words import Owners, encode_words
 from t2017.config import ModelConfig
 from t2017.data.corpus import Pair
@@ -40,13 +40,14 @@ def stream_alignments(
     **options: Any,
 ) -> Iterator[list[Links]]:
     """With `shift`, a target piece is aligned at the step that reads it, not that writes it."""
+    translator = exact(translator)
     vocabulary, prefix = translator.vocabulary, translator.prefix(**options)
     layer, variables = _layer(translator.config.model, layer), translator.variables(**options)
     texts, to_encode = itertools.tee(pairs)
     for encoded in encoded_chunks(to_encode, vocabulary, prefix, longest(translator)):
         words = [[side.split() for side in pair] for pair in itertools.islice(texts, CHUNK_PAIRS)]
         links: list[Links] = [[] for _ in encoded]
-        for batch, spans in packed(encoded):
+        for batch, spans in packed(encoded, alone=bool(options.get("replace"))):
             maps = np.asarray(_mean_attention(translator.model, variables, batch, layer))
             for pair, row, source, target in spans:
                 keys, queries = (

@@ -34,9 +34,9 @@ def count_text(lines: Iterable[str], vocabulary: Vocabulary, origin: str) -> Fre
     return Frequencies(counts, origin)
 
 
-def count_training_text(run: Run | None, vocabulary: Vocabulary) -> Frequencies | None:
-    """From the run's token cache, if this machine has it."""
-    if not run:
+def count_training_text(folder: str, vocabulary: Vocabulary) -> Frequencies | None:
+    """From the token cache of the run in `folder`, if this machine has it."""
+    if not folder or not (run := Run(folder)).exists():
         return None
     config, facts = run.description()
     data = with_folders_from(config.data, Path(facts.working_directory))

@@ -10,7 +10,7 @@ from jaxtyping import Float, Integer
 
 from t2017.analysis import geometry
 from t2017.analysis.pages import Page, packed_weights
-from t2017.analysis.reading import longest, of_kind, of_pair
+from t2017.analysis.reading import exact, longest, of_kind, of_pair
 from t2017.analysis.words import by_word, group_pieces, labels_of
 from t2017.config import ModelConfig
 from t2017.data.text import clean
@@ -106,6 +106,7 @@ def inspect(
     translator: Translator, sentence: str, translation: str | None = None, **options: Any
 ) -> Inspection:
     """Follow `sentence` and its `translation`, or the model's own. `options` are the model's."""
+    translator = exact(translator)
     vocabulary, config = translator.vocabulary, translator.config.model
     most = min(MAX_TOKENS, longest(translator))
 
@@ -118,7 +119,7 @@ def inspect(
 
     source = encode(sentence, "sentence", translator.prefix(**options))
     if translation is None:
-        target = translator.search([source], **options)[0].tokens[:most]
+        target = translator.search([source], **options)[0].ids[:most]
         translation = vocabulary.decode(target)
     else:
         target = encode(translation, "translation", [])
@@ -130,14 +131,18 @@ def inspect(
     stacks = {"source": "encoder", "inputs": "decoder"}
     positions = max(len(source), len(target), FEWEST_POSITIONS)
     return Inspection(
-        *(sentence, translation, ids),
-        {kind: _with_gaps(found, config, kind) for kind in KINDS},
-        probabilities[np.arange(len(target)), target],
-        *(candidates, np.take_along_axis(probabilities, candidates, axis=1)),
-        {side: geometry.nearest(embedding, ids[side]) for side in stacks},
-        {side: _paths(embedding[ids[side]], found, config, x) for side, x in stacks.items()},
-        geometry.position_similarity(config, translator.params, positions),
-        *(config, vocabulary),
+        sentence=sentence,
+        translation=translation,
+        ids=ids,
+        attention={kind: _with_gaps(found, config, kind) for kind in KINDS},
+        probabilities=probabilities[np.arange(len(target)), target],
+        candidates=candidates,
+        candidate_probabilities=np.take_along_axis(probabilities, candidates, axis=1),
+        neighbours={side: geometry.nearest(embedding, ids[side]) for side in stacks},
+        paths={side: _paths(embedding[ids[side]], found, config, x) for side, x in stacks.items()},
+        position_similarity=geometry.position_similarity(config, translator.params, positions),
+        config=config,
+        vocabulary=vocabulary,
     )
 
 

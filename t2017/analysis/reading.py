@@ -10,8 +10,9 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from t2017.config import ModelConfig
-from t2017.decoding.forcing import TokenPair, encoded_chunks, paired
+from t2017.decoding.forcing import TokenPair, encoded_chunks, paired, single
 from t2017.decoding.translator import Translator
+from t2017.errors import UserError
 from t2017.head_names import module_of
 from t2017.model.probes import Activations, record
 from t2017.model.transformer import Transformer, Variables
@@ -21,6 +22,7 @@ MAX_TOKENS = 512  # On a side. All heads' attention is held at once, and grows w
 
 def activations(translator: Translator, source: str, target: str, **options: Any) -> Activations:
     """Every named activation for one pair, as NumPy arrays with a batch axis of 1."""
+    translator = exact(translator)
     prefix = translator.prefix(**options)
     [[pair]] = encoded_chunks(
         paired([source], [target]), translator.vocabulary, prefix, longest(translator)
@@ -28,13 +30,19 @@ def activations(translator: Translator, source: str, target: str, **options: Any
     return of_pair(translator.model, translator.variables(**options), pair)
 
 
+def exact(translator: Translator) -> Translator:
+    """One model in float32: rounding would blur its figures, and int8 has no gradient."""
+    if len(translator.members) > 1:
+        raise UserError("Look inside one model at a time, not an ensemble.")
+    return translator if translator.precision == "float32" else Translator(translator.members)
+
+
 def longest(translator: Translator) -> int:
     return min(MAX_TOKENS, translator.config.model.longest_sentence)
 
 
 def of_pair(model: Transformer, variables: Variables, pair: TokenPair) -> Activations:
-    inputs = [x for ids in pair for x in (np.int32([ids]), np.ones((1, len(ids)), np.int32))]
-    return jax.tree.map(np.array, _record(model, variables, *inputs))
+    return jax.tree.map(np.array, _record(model, variables, *single(pair)))
 
 
 _record = jax.jit(record, static_argnums=0)

@@ -25,7 +25,7 @@ class Pointing:
     """Confidence, and the offsets that heads point at."""
 
     def __init__(self, heads: int) -> None:
-        self.tokens = 0
+        self.tokens = self._with_choice = 0
         self._largest = np.zeros(heads)
         self._offsets: dict[int, PerHead] = collections.defaultdict(lambda: np.zeros(heads))
 
@@ -35,6 +35,7 @@ class Pointing:
         for offset in np.unique(offsets).tolist():
             self._offsets[offset] += (offsets == offset).sum(axis=1)
         self.tokens += maps.shape[1]
+        self._with_choice += maps.shape[1] * (maps.shape[2] > 2)
         self._largest += (largest := maps.max(axis=2)).sum(axis=1)
         return largest.mean(axis=1)
 
@@ -47,7 +48,9 @@ class Pointing:
         return {offset: float(n[head] / self.tokens) for offset, n in counts if n[head]}
 
     def position(self, head: int) -> int | None:
-        """The offset of a positional head."""
+        """The offset of a positional head. Among one or two keys, any head would look like one."""
+        if self._with_choice < max(FEWEST, self.tokens / 2):
+            return None
         return next((at for at, share in self.offsets(head).items() if share >= POSITIONAL), None)
 
 
@@ -55,7 +58,7 @@ class Rarity:
     """How often heads point at the rarest tokens, in sentences that have a rare one."""
 
     def __init__(self, heads: int, counts: Integer[np.ndarray, "vocab"], frequent: int) -> None:
-        self._counts, self._least_frequent = counts, np.sort(counts)[-frequent]
+        self._counts, self._most_for_rare = counts, np.sort(counts)[-frequent - 1]
         self.sentences = self._tokens = 0
         self._hits, self._by_chance = np.zeros((2, heads)), 0.0
 
@@ -66,7 +69,7 @@ class Rarity:
 
     def add(self, maps: Maps, keys: Sequence[int]) -> PerHead | None:
         """Count a sentence, if it qualifies. Gives the weight that each head puts on the two."""
-        if self._counts[list(keys)].min() >= self._least_frequent:
+        if self._counts[list(keys)].min() > self._most_for_rare:
             return None
         rarest = self.rarest(keys)
         self.sentences += 1

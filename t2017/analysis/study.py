@@ -11,7 +11,7 @@ import numpy as np
 
 from t2017.analysis import importance, reading
 from t2017.analysis.ablation import ablate
-from t2017.analysis.frequencies import Frequencies, count_text
+from t2017.analysis.frequencies import Frequencies, count_text, count_training_text
 from t2017.analysis.parses import read_parses
 from t2017.analysis.report import HeadReport
 from t2017.analysis.roles import FEWEST, relation_names
@@ -34,7 +34,7 @@ def study_heads(
     sources: Iterable[str],
     targets: Iterable[str] | None = None,
     parses: AnyPath | None = None,
-    frequencies: Frequencies | Iterable[str] | None = None,
+    frequencies: Iterable[str] | None = None,
     ablation: bool = False,
     relevance_steps: int = RELEVANCE_STEPS,
     **options: Any,
@@ -45,25 +45,22 @@ def study_heads(
     the translator's. `sources` and `targets` are read several times, so an iterator is stored.
     """
     sources, targets = _reusable(sources), targets if targets is None else _reusable(targets)
+    translator = reading.exact(translator)
     study = _Study(translator, sources, targets, options)
     if parses:  # Its faults are found before any long work.
         sum(1 for _ in read_parses(Path(parses)))
-    if frequencies is None:
-        origin = "these sources, for want of the training text"
-        frequencies = count_text(sources, translator.vocabulary, origin)
-    elif not isinstance(frequencies, Frequencies):
-        frequencies = count_text(frequencies, translator.vocabulary, "the text given for them")
+    counts = _count(translator, frequencies, sources)
 
     config = translator.config.model
     tallies = [
-        Tally(kind, heads, translator.vocabulary, frequencies)
+        Tally(kind, heads, translator.vocabulary, counts)
         for kind in KINDS
         if (heads := config.all_heads([kind]))
     ]
     if not tallies:
         raise UserError("The model has no heads left to study.")
     study.count_pairs(tallies, relevance_steps)
-    study.note_rarity(tallies, frequencies)
+    study.note_rarity(tallies, counts)
     baselines = study.count_parses(tallies[0], Path(parses) if parses else None)
     rows = [tally.row(i) for tally in tallies for i in range(len(tally.heads))]
     if ablation:
@@ -72,6 +69,18 @@ def study_heads(
         study.notes.append(f"Each head was masked alone. BLEU is {signature}.")
     examples = [tally.examples(i) for tally in tallies for i in range(len(tally.heads))]
     return HeadReport(rows, examples, baselines, study.notes, config.heads)
+
+
+def _count(
+    translator: Translator, text: Iterable[str] | None, sources: Iterable[str]
+) -> Frequencies:
+    vocabulary = translator.vocabulary
+    if text is not None:
+        return count_text(_reusable(text), vocabulary, "the text given for them")
+    origin = "these sources, for want of the training text"
+    return count_training_text(translator.members[0].run, vocabulary) or count_text(
+        sources, vocabulary, origin
+    )
 
 
 def _reusable(lines: Iterable[str]) -> Iterable[str]:
@@ -93,36 +102,42 @@ class _Study:
         self.translator, self.sources, self.targets = translator, sources, targets
         self.options, self.variables = options, translator.variables(**options)
         self.prefix, self.most = translator.prefix(**options), reading.longest(translator)
+        self.alone = bool(options.get("replace"))
         self.size = sum(map(len, self._chunks()))
+        unfit = f"a side that is blank or has over {self.most} tokens"
         if not self.size:
-            raise UserError("There is no sentence to study: every line is blank.")
+            raise UserError(f"There is no sentence to study: every line has {unfit}.")
         whose = "the model's own translations" if targets is None else "the given translations"
         self.notes = [f"{self.size:,} sentences, with {whose}."]
+        if skipped := sum(1 for _ in sources) - self.size:
+            self.notes[0] += f" {skipped:,} more are left out, for {unfit}."
 
     def count_pairs(self, tallies: list[Tally], relevance_steps: int) -> None:
         model, rng = self.translator.model, np.random.default_rng(0)
         each, used, steps_in_all = max(1, math.ceil(relevance_steps / self.size)), 0, 0
-        for pairs in track(self._translated(), math.ceil(self.size / CHUNK_PAIRS), "Measuring"):
-            batches = list(packed(pairs))
-            for batch, spans in track(
-                batches, len(batches) * (self.size <= CHUNK_PAIRS), "Measuring"
-            ):
-                measured = importance.measure(model, self.variables, batch)
-                relevance = [
-                    importance.relevance(model, self.translator.params, batch, measured, steps)
-                    for steps in importance.chosen_steps(batch, spans, each, rng)
-                ]
-                for tally in tallies:
-                    maps = np.asarray(measured.attention[tally.kind])
-                    for pair, row, source, target in spans:
-                        queries = source if tally.kind == "encoder" else target
-                        keys = target if tally.kind == "decoder" else source
-                        tally.add_pair(maps[row, :, queries, keys], pairs[pair], len(self.prefix))
-                for tally in tallies:
-                    tally.importance += np.asarray(measured.importance[tally.kind])
-                    tally.relevance += sum(np.asarray(shares[tally.kind]) for shares in relevance)
-            used += sum(min(each, len(target)) for _, target in pairs)
-            steps_in_all += sum(len(target) for _, target in pairs)
+        batches = (
+            (pairs, *batch) for pairs in self._translated() for batch in packed(pairs, self.alone)
+        )
+        for pairs, batch, spans in track(batches, self.size, "Measuring", lambda x: len(x[2])):
+            measured = importance.measure(model, self.variables, batch)
+            relevance = [
+                importance.relevance(model, self.translator.params, batch, measured, steps)
+                for steps in importance.chosen_steps(batch, spans, each, rng)
+            ]
+            for tally in tallies:
+                maps = np.asarray(measured.attention[tally.kind])
+                for pair, row, source, target in spans:
+                    queries = source if tally.kind == "encoder" else target
+                    keys = target if tally.kind == "decoder" else source
+                    tally.add_pair(maps[row, :, queries, keys], pairs[pair], len(self.prefix))
+            for tally in tallies:  # The device has had time for these.
+                tally.importance += np.asarray(measured.importance[tally.kind])
+                tally.relevance += sum(np.asarray(shares[tally.kind]) for shares in relevance)
+            lengths = [len(pairs[span.pair][1]) for span in spans]
+            used, steps_in_all = (
+                used + sum(min(each, n) for n in lengths),
+                steps_in_all + sum(lengths),
+            )
         sample = "all" if used == steps_in_all else f"a random {used:,} of the"
         self.notes.append(f"Relevance is the mean over {sample} {steps_in_all:,} decoding steps.")
 
@@ -150,7 +165,9 @@ class _Study:
                 for ids, owners in [encode_words(vocabulary, parse.words)]
                 if 0 < len(ids) < self.most - start
             ]
-            for batch, spans in packed([(ids, [vocabulary.end_id]) for *_, ids in fitting]):
+            for batch, spans in packed(
+                [(ids, [vocabulary.end_id]) for *_, ids in fitting], self.alone
+            ):
                 maps = np.asarray(
                     reading.attention(self.translator.model, self.variables, batch, "encoder")
                 )
@@ -171,16 +188,20 @@ class _Study:
         }
 
     def _chunks(self) -> Iterator[list[TokenPair]]:
-        """Less the pairs with a blank side. Without targets, each is the end token alone."""
+        """Less the blank and the long. Without targets, each is the end token alone."""
         own = self.targets is None
         pairs = paired(self.sources, ("" for _ in self.sources) if own else self.targets or [])
-        for chunk in encoded_chunks(pairs, self.translator.vocabulary, self.prefix, self.most):
-            yield [(x, y) for x, y in chunk if x[len(self.prefix) + 1 :] and (own or y[1:])]
+        for chunk in encoded_chunks(pairs, self.translator.vocabulary, self.prefix, math.inf):
+            yield [
+                (x, y)
+                for x, y in chunk
+                if len(self.prefix) + 1 < len(x) <= self.most and (own or 1 < len(y) <= self.most)
+            ]
 
     def _translated(self) -> Iterator[list[TokenPair]]:
         for pairs in self._chunks():
             if self.targets is None:
                 sources = [source for source, _ in pairs]
                 found = self.translator.search(sources, **self.options)
-                pairs = [(x, y.tokens[: self.most]) for x, y in zip(sources, found, strict=True)]
+                pairs = [(x, y.ids[: self.most]) for x, y in zip(sources, found, strict=True)]
             yield pairs

@@ -4,8 +4,7 @@ import argparse
 import sys
 from typing import Any
 
-import t2017
-from t2017.cli.options import add_model_and_search, search_of
+from t2017.cli.options import add_model_and_search, load_translator, search_of
 from t2017.data.text import stream_blocks
 from t2017.errors import UserError
 
@@ -20,9 +19,7 @@ def run(args: argparse.Namespace) -> None:
         raise UserError(f"--turns must be at least 0, not {args.turns}.")
     from t2017.decoding.conversation import Conversation
 
-    conversation = Conversation(
-        t2017.load(args.model, args.precision), args.turns, **search_of(args)
-    )
+    conversation = Conversation(load_translator(args), args.turns, **search_of(args))
     stdin: Any = sys.stdin.buffer
 
     def invite(text: str = "") -> None:

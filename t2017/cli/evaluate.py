@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
 
     test_set = args.split or ParallelFiles(args.source, args.reference)
     evaluation, kept = evaluate_model(
-        args.model, test_set, args.output, args.precision, **search_of(args)
+        args.model, test_set, args.output, args.precision, args.ensemble, **search_of(args)
     )
     print(f"Translations of {len(evaluation.translations):,} lines: {kept}", file=sys.stderr)
     print(json.dumps({**evaluation.to_json(), "translations": kept}) if args.json else evaluation)

@@ -36,19 +36,13 @@ def run(args: argparse.Namespace) -> None:
     if args.target:
         checked_pairs(args.source, args.target)
     from t2017.analysis import study_heads
-    from t2017.analysis.frequencies import count_training_text
-    from t2017.runs.loading import find_run
     from t2017.runtime import keep_freed_memory
 
     keep_freed_memory()
     translator = t2017.load(args.model)
     args.output.mkdir(parents=True, exist_ok=True)
-    frequencies = counted or count_training_text(find_run(args.model)[0], translator.vocabulary)
-    report = study_heads(
-        *(translator, sources, targets, args.parses, frequencies),
-        *(args.ablate, args.relevance_steps),
-        **search_of(args),
-    )
+    settings = {"ablation": args.ablate, "relevance_steps": args.relevance_steps, **search_of(args)}
+    report = study_heads(translator, sources, targets, args.parses, counted, **settings)
     report.save(args.output)
     print(report)
     print(f"Wrote heads.json and report.html in {args.output}.", file=sys.stderr)

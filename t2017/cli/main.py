@@ -11,6 +11,7 @@ from typing import NoReturn
 from t2017.cli import (
     align,
     chat,
+    compare,
     evaluate,
     export,
     heads,
@@ -29,7 +30,7 @@ from t2017.errors import PATH_ERRORS, ExportError, TrainingError, UserError, abo
 
 COMMANDS = (
     *(quickstart, prepare, plan, train, sweep),
-    *(translate, chat, score, evaluate),
+    *(translate, chat, score, evaluate, compare),
     *(inspect, heads, prune, align, export),
 )
 

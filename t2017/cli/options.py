@@ -7,11 +7,15 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from t2017.config import FIELDS, PRECISIONS, Config
+from t2017.config import FIELDS, SEARCH_PRECISIONS, Config
 from t2017.errors import UserError
 from t2017.presets import PRESETS, load_config
 
 OVERRIDE = "--config."
+SEARCH_OPTIONS = (
+    *("prefix", "task", "beam", "alpha", "max_length", "nbest", "sentences", "mask_heads"),
+    *("target_prefix", "no_repeat", "mbr", "temperature", "top_k", "top_p", "seed"),
+)
 
 
 def add_config(parser: argparse.ArgumentParser) -> None:
@@ -105,8 +109,28 @@ def add_model_and_reading(parser: argparse.ArgumentParser) -> None:
 
 def add_precision(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--precision", choices=PRECISIONS, default="float32", help="default: %(default)s"
+        "--precision",
+        choices=SEARCH_PRECISIONS,
+        default="auto",
+        help="auto: text in bfloat16 where the hardware has it, and scores in float32",
     )
+
+
+def add_ensemble(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--ensemble",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="MODEL",
+        help="more models, with the same vocabulary",
+    )
+
+
+def load_translator(args: argparse.Namespace) -> Any:
+    import t2017
+
+    return t2017.load([args.model, *args.ensemble], args.precision)
 
 
 def add_beam(parser: argparse.ArgumentParser) -> None:
@@ -124,7 +148,13 @@ def add_model_and_search(parser: argparse.ArgumentParser, task: bool = True) -> 
         )
     add_beam(parser)
     add_precision(parser)
-    add = parser.add_argument_group("sampling, which any of the first three turns on").add_argument
+    add_ensemble(parser)
+    add = parser.add_argument
+    add("--sentences", action="store_true", help="translate each line sentence by sentence")
+    add("--target-prefix", metavar="TEXT", help="how every output begins")
+    add("--no-repeat", type=int, metavar="N", help="no run of N tokens comes twice")
+    add = parser.add_argument_group("sampling, which any of the first four turns on").add_argument
+    add("--mbr", type=int, metavar="N", help="of N samples, take the nearest to the rest by chrF")
     add("--temperature", type=float, metavar="T", help="default: 1")
     add("--top-k", type=int, metavar="K", help="draw from the K likeliest tokens")
     add("--top-p", type=float, metavar="P", help="draw from the likeliest that make up P")
@@ -133,7 +163,5 @@ def add_model_and_search(parser: argparse.ArgumentParser, task: bool = True) -> 
 
 def search_of(args: argparse.Namespace) -> dict[str, Any]:
     """The translator's options that were given."""
-    from t2017.decoding.options import Options
-
-    given = {name: getattr(args, name, None) for name in vars(Options())}
+    given = {name: getattr(args, name, None) for name in SEARCH_OPTIONS}
     return {name: value for name, value in given.items() if value is not None}

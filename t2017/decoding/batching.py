@@ -6,15 +6,15 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from t2017.config import MAX_LENGTH
 from t2017.decoding.pool import Program, advance, empty_pool, encode
-from t2017.decoding.search import Rules
-from t2017.model.transformer import Params, Transformer, Variables
+from t2017.decoding.search import Found, Rules, length_penalty
+from t2017.model.transformer import Params, Variables
 
 MIN_ROWS, MIN_POOL_WIDTH, MIN_SOURCE_WIDTH, MIN_STEPS = 8, 32, 16, 96
 CPU_BEAMS, ACCELERATOR_BEAMS = 256, 2048  # In a pool, over all its sentences.
@@ -27,11 +27,13 @@ class Request(NamedTuple):
     source: list[int]
     limit: int
     seed: int = 0
+    forced: Sequence[int] = ()  # How the output begins.
 
 
 class Hypothesis(NamedTuple):
     tokens: list[int]
     score: float
+    log_probability: float
 
 
 class Job(NamedTuple):
@@ -44,7 +46,7 @@ class Job(NamedTuple):
 class Searcher:
     """Runs a pool on each accelerator or, as small products keep only one busy, on each core."""
 
-    def __init__(self, model: Transformer, params: Params) -> None:
+    def __init__(self, model: Any, params: Params) -> None:
         self.model = model
         on_cpu = jax.default_backend() == "cpu"
         self.beams = CPU_BEAMS if on_cpu else ACCELERATOR_BEAMS
@@ -52,10 +54,15 @@ class Searcher:
         self.streams = max(len(self.copies), min(os.cpu_count() or 1, MAX_CPU_STREAMS) * on_cpu)
 
     def __call__(
-        self, requests: Sequence[Request], rules: Rules, alpha: float, edits: Variables
-    ) -> list[Hypothesis]:
-        """The best hypothesis for each request, in order."""
-        results: dict[int, Hypothesis] = {}
+        self,
+        requests: Sequence[Request],
+        rules: Rules,
+        alpha: float,
+        edits: Variables,
+        alone: bool = False,
+    ) -> list[list[Hypothesis]]:
+        """The best hypotheses for each request, in order. `alone`, none is batched or padded."""
+        results: dict[int, list[Hypothesis]] = {}
         cancelled = threading.Event()
 
         def run(job: Job, params: Params) -> None:
@@ -67,7 +74,11 @@ class Searcher:
                 # get a small cache first, and those that outgrow it start again with a larger one.
                 for growth in (1, 3, MAX_LENGTH):
                     waiting = {i: r for i, r in enumerate(requests) if i not in results}
-                    jobs = self.plan(waiting, rules, growth)
+                    jobs = (
+                        self._one_by_one(waiting, rules)
+                        if alone
+                        else self.plan(waiting, rules, growth)
+                    )
                     list(threads.map(run, jobs, itertools.cycle(self.copies)))
             finally:
                 cancelled.set()
@@ -93,6 +104,11 @@ class Searcher:
                     dict(items[stream::streams]),
                 )
 
+    def _one_by_one(self, requests: dict[int, Request], rules: Rules) -> Iterator[Job]:
+        for i, request in requests.items():
+            sizes = 1, len(request.source), request.limit, request.limit * rules.beam
+            yield Job(Program(self.model, rules, *sizes), {i: request})
+
     def _rows(self, sentences: int, beam: int, slots: int) -> int:
         """More rows take fewer steps, but more of them idle at the end: a square root balances."""
         most = self.beams // beam // _ladder(slots / beam / FULL_POOL_SLOTS, 1)
@@ -107,7 +123,7 @@ def _ladder(size: float, first: int) -> int:
 
 def _run(
     job: Job, variables: Variables, alpha: float, cancelled: threading.Event
-) -> Iterator[tuple[int, Hypothesis]]:
+) -> Iterator[tuple[int, list[Hypothesis]]]:
     """Feed a pool until its requests are done. Yields those whose search is complete."""
     program, waiting = job.program, list(job.requests)
     size = math.ceil(program.rows / REFILLS)
@@ -115,7 +131,9 @@ def _run(
     pool = None
     while waiting and not cancelled.is_set():
         entering, waiting = waiting[:size], waiting[size:]
-        new = encode(program, variables, *_arrays([job.requests[i] for i in entering], size))
+        new = encode(
+            program, variables, *_arrays([job.requests[i] for i in entering], size, program)
+        )
         pool = pool or empty_pool(program, variables, new)
         free = [row for row in range(program.rows) if row not in in_row][: len(entering)]
         in_row.update(zip(free, entering, strict=True))
@@ -124,17 +142,29 @@ def _run(
         pool, searching = advance(program, variables, pool, new, rows, np.float32(alpha), until)
         searching, found = jax.tree.map(np.array, (searching, pool.sentences.beams.found))
         for row in [row for row in in_row if not searching[row]]:
-            index, tokens = in_row.pop(row), found.tokens[row, : found.length[row]]
+            index = in_row.pop(row)
             if found.complete[row]:
-                yield index, Hypothesis(tokens.tolist(), float(found.score[row]))
+                yield index, _hypotheses(found, row, alpha)
 
 
-def _arrays(requests: list[Request], rows: int) -> tuple[np.ndarray, ...]:
-    """Sources, and their lengths, limits and seeds, padded to `rows`."""
-    source = np.zeros((rows, _ladder(len(requests[0].source), MIN_SOURCE_WIDTH)), np.int32)
+def _hypotheses(found: Found, row: int, alpha: float) -> list[Hypothesis]:
+    places = zip(
+        found.tokens[row], found.length[row].tolist(), found.score[row].tolist(), strict=True
+    )
+    return [
+        Hypothesis(tokens[:length].tolist(), score, score * length_penalty(length, alpha))
+        for place, (tokens, length, score) in enumerate(places)
+        if place == 0 or score > -math.inf
+    ]
+
+
+def _arrays(requests: list[Request], rows: int, program: Program) -> tuple[np.ndarray, ...]:
+    """Sources, and their lengths, limits, seeds and given tokens, padded to `rows`."""
+    width = min(program.width, _ladder(len(requests[0].source), MIN_SOURCE_WIDTH))
+    source, given = np.zeros((rows, width), np.int32), np.full((rows, program.steps), -1, np.int32)
     lengths, limits = np.zeros((2, rows), np.int32)
     seeds = np.zeros(rows, np.uint32)
-    for row, (tokens, limit, seed) in enumerate(requests):
-        source[row, : len(tokens)] = tokens
+    for row, (tokens, limit, seed, forced) in enumerate(requests):
+        source[row, : len(tokens)], given[row, : len(forced)] = tokens, forced
         lengths[row], limits[row], seeds[row] = len(tokens), limit, seed
-    return source, lengths, limits, seeds
+    return source, lengths, limits, seeds, given

@@ -41,7 +41,7 @@ def paired(sources: Iterable[str], targets: Iterable[str]) -> Iterator[Pair]:
 
 
 def encoded_chunks(
-    pairs: Iterable[Pair], vocabulary: Vocabulary, prefix: list[int], most: int
+    pairs: Iterable[Pair], vocabulary: Vocabulary, prefix: list[int], most: float
 ) -> Iterator[list[TokenPair]]:
     """The pairs as tokens, a few at a time. One with a side of over `most` tokens is refused."""
     remaining, done = iter(pairs), 0
@@ -50,16 +50,25 @@ def encoded_chunks(
         sides = zip(vocabulary.encode(sources), vocabulary.encode(targets, True), strict=True)
         encoded = [(prefix + source, target) for source, target in sides]
         for number, pair in enumerate(encoded, done + 1):
-            if (length := max(map(len, pair))) > most:
-                raise UserError(
-                    f"Line {number} has {length:,} tokens. Shorten it to {most:,} or fewer."
-                )
+            require_at_most(most, pair, number)
         yield encoded
         done += len(chunk)
 
 
-def packed(pairs: Sequence[TokenPair]) -> Iterator[tuple[Batch, list[Span]]]:
-    """Every pair once, in no particular order."""
+def require_at_most(most: float, sentences: Iterable[list[int]], line: int) -> None:
+    if (length := max(map(len, sentences), default=0)) > most:
+        raise UserError(f"Line {line} has {length:,} tokens. Shorten it to {most:,} or fewer.")
+
+
+def packed(pairs: Sequence[TokenPair], alone: bool = False) -> Iterator[tuple[Batch, list[Span]]]:
+    """Every pair once, in no particular order. `alone`, each is a batch with no padding."""
+    if alone:
+        for i, (source, target) in enumerate(pairs):
+            yield (
+                single((source, target)),
+                [Span(i, 0, slice(0, len(source)), slice(0, len(target)))],
+            )
+        return
     lengths = np.array([[*map(len, pair)] for pair in pairs], np.int32).reshape(-1, 2)
     length = max(MIN_LENGTH, 1 << (int(lengths.max(initial=1)) - 1).bit_length())
     rows, starts = place(lengths, length)
@@ -75,6 +84,10 @@ def packed(pairs: Sequence[TokenPair]) -> Iterator[tuple[Batch, list[Span]]]:
         yield Batch(*arrays.reshape(4, size, length)), spans
 
 
+def single(pair: TokenPair) -> Batch:
+    return Batch(*(np.array([x], np.int32) for ids in pair for x in (ids, [1] * len(ids))))
+
+
 def of_targets(
     logits: Float[Array, "batch target vocab"], target: Int[Array, "batch target"]
 ) -> Float[Array, "batch target"]:
@@ -84,11 +97,11 @@ def of_targets(
 
 
 def log_probabilities(
-    model: Transformer, variables: Variables, pairs: Sequence[TokenPair]
+    model: Transformer, variables: Variables, pairs: Sequence[TokenPair], alone: bool
 ) -> Float[np.ndarray, "pairs"]:
     """log P(target | source), in nats."""
     totals = np.zeros(len(pairs))
-    for batch, spans in packed(pairs):
+    for batch, spans in packed(pairs, alone):
         values = np.asarray(_token_log_probabilities(model, variables, batch), np.float64)
         for span in spans:
             totals[span.pair] = values[span.row, span.target].sum()

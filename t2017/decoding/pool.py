@@ -15,13 +15,15 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from t2017.decoding.search import Beams, Rules, begin, extend
 from t2017.model.attention import Memory
+from t2017.model.ensemble import Ensemble
+from t2017.model.linear import operand_type
 from t2017.model.transformer import Transformer, Variables
 
 
 class Program(NamedTuple):
     """What a pool is compiled for."""
 
-    model: Transformer
+    model: Transformer | Ensemble
     rules: Rules
     rows: int
     width: int  # Room for a source.
@@ -32,7 +34,7 @@ class Program(NamedTuple):
 class Sentences(NamedTuple):
     """Every array here has a row for each sentence."""
 
-    memories: list[Memory]
+    memories: Any  # As the model's `encode` gives them.
     real: Bool[Array, "batch width"]
     beams: Beams
     ancestors: Bool[Array, "batch beam slots"]
@@ -51,6 +53,7 @@ def encode(
     lengths: Int[Array, "batch"],
     limits: Int[Array, "batch"],
     seeds: UInt32[Array, "batch"],
+    given: Int[Array, "batch steps"],
 ) -> Sentences:
     """Sentences that are ready to enter the pool. `source` may be narrower than the pool."""
     beam, width = program.rules.beam, source.shape[1]
@@ -60,12 +63,15 @@ def encode(
 
     def widen(x: Array, axis: int) -> Array:
         x = jnp.pad(x, [(0, program.width - width if i == axis else 0) for i in range(x.ndim)])
-        return x.astype(program.model.precision)
+        return x.astype(operand_type(program.model.precision))
+
+    def widened(memory: Memory) -> Memory:
+        return Memory(widen(memory.keys, axis=3), widen(memory.values, axis=2))
 
     return Sentences(
-        [Memory(widen(keys, axis=3), widen(values, axis=2)) for keys, values in memories],
+        jax.tree.map(widened, memories, is_leaf=lambda x: isinstance(x, Memory)),
         real,
-        begin(limits, seeds, beam, program.steps),
+        begin(limits, seeds, given, program.rules),
         jnp.zeros((len(source), beam, program.slots), bool),
     )
 

@@ -1,6 +1,6 @@
 """One step of beam search with the paper's length penalty (section 6.1). Beam 1 is greedy."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,15 +20,18 @@ class Rules(NamedTuple):
     end_id: int
     unwritable_ids: tuple[int, ...]
     sampling: Sampling | None = None
+    nbest: int = 1
+    no_repeat: int = 0  # No run of this many tokens comes twice. 0 is off.
+    forcing: bool = False  # Whether any output has a given beginning.
 
 
 class Found(NamedTuple):
-    """Each sentence's best translation so far."""
+    """Each sentence's best translations so far, in order. A place not yet taken scores -inf."""
 
-    tokens: Int[Array, "batch steps"]
-    length: Int[Array, "batch"]  # With the end token, unless the limit came first.
-    score: Float[Array, "batch"]  # log P(y | x) / length_penalty(|y|)
-    complete: Bool[Array, "batch"]  # No live beam can beat it.
+    tokens: Int[Array, "batch nbest steps"]
+    length: Int[Array, "batch nbest"]  # With the end token, unless the limit came first.
+    score: Float[Array, "batch nbest"]  # log P(y | x) / length_penalty(|y|)
+    complete: Bool[Array, "batch"]  # No live beam can beat them.
 
 
 class Beams(NamedTuple):
@@ -39,6 +42,7 @@ class Beams(NamedTuple):
     step: Int[Array, "batch"]
     limit: Int[Array, "batch"]  # The most tokens in a translation.
     seed: UInt32[Array, "batch"]  # For sampling.
+    forced: Int[Array, "batch"]  # How many of `tokens` are given.
     found: Found
 
     @property
@@ -46,55 +50,90 @@ class Beams(NamedTuple):
         return ~self.found.complete & (self.step < self.limit)
 
 
-def length_penalty(length: Int[Array, "*shape"], alpha: Float[Array, ""]) -> Float[Array, "*shape"]:
+def length_penalty(length: Any, alpha: Any) -> Any:
     return ((5 + length) / 6) ** alpha
 
 
-def begin(limit: Int[Array, "batch"], seed: UInt32[Array, "batch"], beam: int, steps: int) -> Beams:
+def begin(
+    limit: Int[Array, "batch"],
+    seed: UInt32[Array, "batch"],
+    given: Int[Array, "batch steps"],
+    rules: Rules,
+) -> Beams:
+    """`given` has the tokens that each output begins with, and then -1."""
     batch, zeros = len(limit), jnp.zeros_like(limit)
-    tokens = jnp.zeros((batch, beam, steps), jnp.int32)
+    tokens = jnp.maximum(given, 0)[:, None].repeat(rules.beam, axis=1)
     # Only one beam is alive at first, or all would be the same.
-    log_probability = jnp.full((batch, beam), -jnp.inf, jnp.float32).at[:, 0].set(0)
-    found = Found(tokens[:, 0], zeros, jnp.full(batch, -jnp.inf, jnp.float32), zeros > 0)
-    return Beams(tokens, log_probability, zeros, limit, seed, found)
+    log_probability = jnp.full((batch, rules.beam), -jnp.inf, jnp.float32).at[:, 0].set(0)
+    none = jnp.full((batch, rules.nbest), -jnp.inf, jnp.float32)
+    found = Found(tokens[:, : rules.nbest], jnp.zeros_like(none, jnp.int32), none, zeros > 0)
+    return Beams(tokens, log_probability, zeros, limit, seed, (given >= 0).sum(axis=1), found)
 
 
 def extend(
     beams: Beams, logits: Float[Array, "batch beam vocab"], rules: Rules, alpha: Float[Array, ""]
 ) -> tuple[Beams, Int[Array, "batch beam"]]:
     """The beams one token on, and each one's parent. Those that end compete with the best found."""
-    ids, step = jnp.arange(logits.shape[-1])[None], beams.step[:, None]
-    banned = jnp.isin(ids, jnp.array(rules.unwritable_ids, int))
-    banned |= (ids == rules.end_id) & (step == 0)  # Text never translates to nothing.
-    if rules.sampling:  # A greedy step with one token allowed.
-        allowed = jnp.where(banned, -jnp.inf, logits[:, 0])
-        banned = ids != _draw(allowed, beams, rules.sampling)[:, None]
     # At most `beam` candidates are end tokens, so twice as many leave a full beam alive.
     count = 1 if rules.beam == 1 else 2 * rules.beam
-    log_probability, parent, token = _best_continuations(beams, logits, banned, count)
+    offset = beams.log_probability - jax.nn.logsumexp(logits, axis=-1)
+    allowed = _allowed(beams, logits, rules)
+    log_probability, parent, token = _best_continuations(allowed, offset, count)
+    row, step = jnp.arange(len(logits))[:, None], beams.step[:, None]
     ends = (token == rules.end_id) | (step + 1 >= beams.limit[:, None])
-    row = jnp.arange(len(step))[:, None]
     is_new = jnp.arange(beams.tokens.shape[-1])[None, None] == step[..., None]
     tokens = jnp.where(is_new, token[..., None], beams.tokens[row, parent])
 
-    scores = jnp.where(ends, log_probability / length_penalty(step + 1, alpha), -jnp.inf)
     old, searching = beams.found, beams.searching
-    better = searching & (scores.max(axis=1) > old.score)
-    score = jnp.where(better, scores.max(axis=1), old.score)
-
+    scores = log_probability / length_penalty(step + 1, alpha)
+    scores = jnp.where(ends & searching[:, None], scores, -jnp.inf)
+    score, best = jax.lax.top_k(jnp.concatenate([old.score, scores], axis=1), rules.nbest)
     alive, kept = jax.lax.top_k(jnp.where(ends, -jnp.inf, log_probability), rules.beam)
     # Probability only falls, so a live beam scores at best its present one over the last penalty.
-    hopeful = alive[:, 0] / length_penalty(beams.limit, alpha) > score
+    hopeful = alive[:, 0] / length_penalty(beams.limit, alpha) > score[:, -1]
     found = Found(
-        tokens=jnp.where(better[:, None], tokens[row[:, 0], scores.argmax(axis=1)], old.tokens),
-        length=jnp.where(better, beams.step + 1, old.length),
+        tokens=jnp.concatenate([old.tokens, tokens], axis=1)[row, best],
+        length=jnp.concatenate([old.length, (step + 1).repeat(count, axis=1)], axis=1)[row, best],
         score=score,
         complete=old.complete | (searching & ~hopeful),
     )
-    extended = Beams(
-        tokens[row, kept], alive, beams.step + searching, beams.limit, beams.seed, found
+    extended = beams._replace(
+        tokens=tokens[row, kept], log_probability=alive, step=beams.step + searching, found=found
     )
     return extended, parent[row, kept]
+
+
+def _allowed(
+    beams: Beams, logits: Float[Array, "batch beam vocab"], rules: Rules
+) -> Float[Array, "batch beam vocab"]:
+    """The logits, with -inf for each token that may not come next."""
+    ids, step = jnp.arange(logits.shape[-1])[None, None], beams.step[:, None, None]
+    banned = jnp.isin(ids, jnp.array(rules.unwritable_ids, int))
+    banned |= (ids == rules.end_id) & (step == 0)  # Text never translates to nothing.
+    allowed = jnp.where(banned, -jnp.inf, logits)
+    if rules.no_repeat:
+        allowed = _without_repeats(allowed, beams, rules.no_repeat)
+    if rules.sampling:  # A greedy step with one token allowed.
+        drawn = _draw(allowed[:, 0], beams, rules.sampling)
+        allowed = jnp.where(ids == drawn[:, None, None], logits, -jnp.inf)
+    if rules.forcing:
+        given = jnp.where(ids == jnp.take_along_axis(beams.tokens, step, axis=2), logits, -jnp.inf)
+        allowed = jnp.where(step < beams.forced[:, None, None], given, allowed)
+    return allowed
+
+
+def _without_repeats(
+    logits: Float[Array, "batch beam vocab"], beams: Beams, n: int
+) -> Float[Array, "batch beam vocab"]:
+    """Wherever a beam's last n - 1 tokens came before, the token that followed may not now."""
+    tokens, step = beams.tokens, beams.step[:, None, None]
+    place = jnp.arange(tokens.shape[-1])[None, None]
+    repeats = (place >= n - 1) & (place < step)
+    for back in range(1, n):
+        latest = jnp.take_along_axis(tokens, jnp.maximum(step - back, 0), axis=2)
+        repeats &= jnp.roll(tokens, back, axis=2) == latest
+    row, beam = jnp.indices(tokens.shape, sparse=True)[:2]
+    return logits.at[row, beam, tokens].add(jnp.where(repeats, -jnp.inf, 0))
 
 
 def _draw(
@@ -118,19 +157,15 @@ def _draw(
 
 
 def _best_continuations(
-    beams: Beams,
-    logits: Float[Array, "batch beam vocab"],
-    banned: Bool[Array, "batch vocab"],
-    count: int,
+    logits: Float[Array, "batch beam vocab"], offset: Float[Array, "batch beam"], count: int
 ) -> tuple[Float[Array, "batch count"], Int[Array, "batch count"], Int[Array, "batch count"]]:
     """The likeliest `count` extensions of a sentence's beams: log-probability, parent and token.
 
-    They lie in the `count` blocks with the largest maxima, so only those blocks are sorted.
+    They lie in the `count` blocks with the largest maxima, so only those blocks are sorted. A
+    log-probability is a logit plus its beam's `offset`.
     """
     batch, beam, vocab = logits.shape
-    offset = beams.log_probability - jax.nn.logsumexp(logits, axis=-1)
-    allowed = jnp.where(banned[:, None], -jnp.inf, logits)
-    padded = jnp.pad(allowed, ((0, 0), (0, 0), (0, -vocab % BLOCK)), constant_values=-jnp.inf)
+    padded = jnp.pad(logits, ((0, 0), (0, 0), (0, -vocab % BLOCK)), constant_values=-jnp.inf)
     blocks = padded.reshape(batch, beam, -1, BLOCK)
     maxima = (blocks.max(axis=-1) + offset[..., None]).reshape(batch, -1)
     _, best_blocks = jax.lax.top_k(maxima, min(count, maxima.shape[1]))

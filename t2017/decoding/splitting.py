@@ -2,8 +2,6 @@
 
 import math
 
-import sentencex
-
 from t2017.data.text import clean
 from t2017.data.vocabulary import Vocabulary
 
@@ -12,6 +10,8 @@ WORD_START = "▁"
 
 def split_line(line: str, vocabulary: Vocabulary, limit: int, language: str) -> list[list[int]]:
     """The line's sentences as token ids, each cut further until it has at most `limit`."""
+    import sentencex
+
     tag, text = vocabulary.split_tag(clean(line))
     start = vocabulary.encode([tag])[0][:-1]
     sentences = vocabulary.encode(sentencex.segment(language, text))

@@ -51,7 +51,8 @@ def evaluate_model(
     model: str,
     test_set: str | ParallelFiles,
     output: Path | None = None,
-    precision: str = "float32",
+    precision: str = "auto",
+    ensemble: Sequence[str] = (),
     **options: Any,
 ) -> tuple[Evaluation, str]:
     """Evaluate on files or on the run's split "valid" or "test", and keep the translations."""
@@ -61,12 +62,16 @@ def evaluate_model(
     elif run:
         config, facts = run.description()
         corpus, name = find_corpus(config.data, test_set, Path(facts.working_directory)), test_set
-    if (not run and isinstance(test_set, str)) or not (pairs := list(corpus)):
+    else:
+        corpus, name = Corpus((), DataConfig()), test_set
+    if not (pairs := list(corpus)):
         raise UserError(f"{model} has no data.{test_set}. Give --source and --reference.")
-    translator = Translator(load_model(model), precision)
+    translator = Translator([*map(load_model, [model, *ensemble])], precision)
     language = Options(**options).applied_to(translator.config).data.target
     # Other text or other options get another name, so that nothing kept is replaced by them.
-    tag = hashlib.sha256(repr((model, pairs, precision, options)).encode()).hexdigest()[:6]
+    tag = hashlib.sha256(repr((model, ensemble, pairs, precision, options)).encode()).hexdigest()[
+        :6
+    ]
     folder = (
         run.translations
         if run and translator.weights != EXPORTED

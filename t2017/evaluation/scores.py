@@ -25,8 +25,8 @@ def bleu(hypotheses: Sequence[str], references: Sequence[str], language: str) ->
     return _score("sacreBLEU", bleu_metric(language), hypotheses, references)
 
 
-def bleu_metric(language: str) -> BLEU:
-    return BLEU(tokenize=TOKENISERS.get(language[:2], "13a"), force=True)
+def bleu_metric(language: str, tokenize: str | None = None, lowercase: bool = False) -> BLEU:
+    return BLEU(lowercase, force=True, tokenize=tokenize or TOKENISERS.get(language[:2], "13a"))
 
 
 def chrf(hypotheses: Sequence[str], references: Sequence[str]) -> Score:

@@ -13,13 +13,17 @@ from t2017.progress import quiet
 RESAMPLES = 1000
 
 
-def paired_bootstrap(
-    systems: Sequence[Sequence[str]], references: Sequence[Sequence[str]], metric: Metric
+def paired_test(
+    systems: Sequence[Sequence[str]],
+    references: Sequence[Sequence[str]],
+    metric: Metric,
+    test: str = "bootstrap",
 ) -> tuple[list[Result], str]:
     """sacreBLEU's test of each system against the first, and its signature."""
     named = [(str(i), system) for i, system in enumerate(systems)]
+    kind, intervals = {"bootstrap": ("bs", -1), "randomization": ("ar", RESAMPLES)}[test]
     with quiet(logging.getLogger("sacrebleu")):
-        signatures, results = PairedTest(named, {"metric": metric}, references, "bs", RESAMPLES)()
+        signatures, results = PairedTest(named, {"": metric}, references, kind, 0, intervals)()
     [(name, signature)] = signatures.items()
     return results[name], str(signature)  # type: ignore[return-value]
 

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from t2017.config import ModelConfig
-from t2017.model.linear import Linear, matmul
+from t2017.model.linear import Linear, matmul, operand_type
 from t2017.model.probes import probe
 from t2017.model.variants import in_equal_groups, of_heads, rotate
 
@@ -85,8 +85,8 @@ class Attention(nn.Module):
     def start_cache(self, batch: int, slots: int) -> None:
         """A call with `slots` stores its tokens in this cache, and attends to the whole of it."""
         c, heads = self.config, self.key.width // self.config.d_k
-        keys = jnp.zeros((batch, heads, c.d_k, slots), self.precision)
-        values = jnp.zeros((batch, heads, slots, c.d_v), self.precision)
+        keys = jnp.zeros((batch, heads, c.d_k, slots), operand_type(self.precision))
+        values = jnp.zeros((batch, heads, slots, c.d_v), operand_type(self.precision))
         self.put_variable("cache", "memory", Memory(keys, values))
 
     def _with_cached(self, new: Memory, slots: Slots | None) -> Memory:
@@ -96,9 +96,9 @@ class Attention(nn.Module):
         row = jnp.arange(len(slots))[:, None]
         memory = Memory(
             old.keys.at[row, :, :, slots].set(
-                new.keys.transpose(0, 3, 1, 2).astype(self.precision)
+                new.keys.transpose(0, 3, 1, 2).astype(old.keys.dtype)
             ),
-            old.values.at[row, :, slots].set(new.values.swapaxes(1, 2).astype(self.precision)),
+            old.values.at[row, :, slots].set(new.values.swapaxes(1, 2).astype(old.keys.dtype)),
         )
         self.put_variable("cache", "memory", memory)
         return memory

@@ -23,6 +23,11 @@ class Linear(nn.Module):
         zeros = nn.with_logical_partitioning(nn.initializers.zeros, self.axes[1:])
         kernel = self._weights("kernel", glorot, x.shape[-1], self.width)
         bias = self._weights("bias", zeros, self.width) if self.biased else 0
+        if self.has_variable("params", "kernel_unit"):
+            return (
+                int8_product("bli,io->blo", x, kernel, self.variables["params"]["kernel_unit"])
+                + bias
+            )
         return product("bli,io->blo", x, kernel, self.precision) + bias
 
     def _weights(self, name: str, init: Any, *shape: int) -> Any:
@@ -49,6 +54,20 @@ def product(spec: str, a: Array, b: Array, precision: str) -> Array:
     if precision == "float32":  # By default GPUs and TPUs would round float32 operands.
         return jnp.einsum(spec, a, b, precision="highest")
     return _bfloat16_product(spec, a.astype(jnp.float32), b.astype(jnp.float32))
+
+
+def int8_product(spec: str, x: Array, weights: Array, unit: Float[Array, "outputs"]) -> Array:
+    """For `weights` that count in `unit`. Each token's vector gets a unit of its own."""
+    own = jnp.maximum(abs(x).max(axis=-1, keepdims=True), 1e-30) / 127
+    whole = jnp.round(x / own).astype(jnp.int8)
+    return (
+        jnp.einsum(spec, whole, weights, preferred_element_type=jnp.int32) * own * unit[None, None]
+    )
+
+
+def operand_type(precision: str) -> Any:
+    """Only weights are int8. Attention is then in bfloat16."""
+    return jnp.float32 if precision == "float32" else jnp.bfloat16
 
 
 def _rounded(spec: str, a: Array, b: Array) -> Array:

@@ -6,13 +6,13 @@ from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, Num
 
 from t2017.config import ModelConfig
 from t2017.model.attention import Gate, Memory, Slots, View
 from t2017.model.dropout import Dropout, Seeds
 from t2017.model.layers import DecoderLayer, EncoderLayer, Hidden
-from t2017.model.linear import product
+from t2017.model.linear import int8_product, product
 from t2017.model.positions import positions_in, same_sentence, sinusoids
 from t2017.model.probes import probe
 from t2017.model.variants import NORMS, RelativeBias
@@ -120,7 +120,10 @@ class Transformer(nn.Module):
     def logits(self, x: Hidden) -> Float[Array, "batch length vocab"]:
         """The output projection: the embedding matrix again, with no scale or bias."""
         matrix = self.embedding if self.config.tied_output else self.output
-        logits = product("ble,ve->blv", x, matrix, self.precision)
+        if self.has_variable("params", "output_unit"):
+            logits = int8_product("ble,ve->blv", x, matrix, self.variables["params"]["output_unit"])
+        else:
+            logits = product("ble,ve->blv", x, matrix, self.precision)
         if self.config.output_bias:
             logits += self.output_bias
         logits = nn.with_logical_constraint(logits, ("batch", "length", "vocab"))
@@ -143,7 +146,7 @@ class Transformer(nn.Module):
             self.put_variable("cache", "positions", keys)
         return View(mask, getattr(self, f"{stack}_bias")(positions, keys))
 
-    def _table(self, name: str, rows: int, axis: str, std: float) -> Float[Array, "_ embed"]:
+    def _table(self, name: str, rows: int, axis: str, std: float) -> Num[Array, "_ embed"]:
         init: Any = nn.with_logical_partitioning(nn.initializers.normal(std), (axis, "embed"))
         table = self.param(name, init, (rows, self.config.d_model))
         # Whole rows, or a look-up would have to bring the batch to the table.

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from t2017.analysis.frequencies import count_training_text
 from t2017.analysis.report import HeadReport, role_labels
 from t2017.analysis.study import study_heads
 from t2017.config import Config
 from t2017.data.corpus import find_corpus
-from t2017.decoding import translator
+from t2017.decoding import session
 from t2017.decoding.translator import Translator
 from t2017.errors import UserError
 from t2017.evaluation.scores import Score, bleu
@@ -21,7 +20,6 @@ from t2017.head_names import Head
 from t2017.model.shapes import count_parameters
 from t2017.progress import quiet, track
 from t2017.pruning.ranking import at_random, by_importance
-from t2017.runs.directory import Run
 from t2017.trained import TrainedModel
 
 log = logging.getLogger(__name__)
@@ -31,15 +29,12 @@ POINTS, RANDOM_ORDERS = 6, 3
 
 
 class Bench:
-    def __init__(
-        self, original: TrainedModel, config: Config, run: Run | None, parses: AnyPath | None
-    ) -> None:
+    def __init__(self, original: TrainedModel, config: Config, parses: AnyPath | None) -> None:
         if not (pairs := list(find_corpus(config.data, "valid"))):
             raise UserError("Pruning is measured on validation text. Give --config.data.valid.")
         chosen = np.linspace(0, len(pairs) - 1, min(len(pairs), SENTENCES)).astype(int)
         self._sources, self._references = zip(*(pairs[i] for i in chosen), strict=True)
         self._config, self._parses = config, parses
-        self._frequencies = count_training_text(run, original.vocabulary)
         self._model, self._original = original, self._translator(original)
         self._report, self._intact = self._study(self._original), self._bleu(self._original)
 
@@ -83,9 +78,9 @@ class Bench:
         return Translator(dataclasses.replace(model, config=config))
 
     def _study(self, model: Translator) -> HeadReport:
-        return study_heads(model, self._sources, self._references, self._parses, self._frequencies)
+        return study_heads(model, self._sources, self._references, self._parses)
 
     def _bleu(self, model: Translator, masked: Sequence[Head] = ()) -> Score:
-        with quiet(translator.log):  # A model that has lost too much runs to the length limit.
+        with quiet(session.log):  # A model that has lost too much runs to the length limit.
             translations = model.translate(self._sources, mask_heads=masked)
         return bleu(translations, self._references, self._config.data.target)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from t2017.config import Config, PruneConfig, check
+from t2017.data.corpus import check_files_exist
 from t2017.errors import UserError
 from t2017.files import AnyPath
 from t2017.pruning.bench import Bench
@@ -15,7 +16,7 @@ from t2017.pruning.picture import draw_pruning
 from t2017.pruning.settings import pruning_config
 from t2017.runs.directory import Run, write_file, write_json
 from t2017.runs.exports import write_model
-from t2017.runs.loading import find_run, load_model
+from t2017.runs.loading import load_model
 from t2017.trained import TrainedModel
 from t2017.training.loop import train
 
@@ -56,10 +57,18 @@ def prune(
             f"Gates are trained, and {model} has no training text. Give --config.data.train and "
             "--config.data.valid, or use --method importance."
         )
-    request = {"model": model, "method": method, "heads": heads, "keep": keep}
+    request: dict[str, Any] = {
+        "model": original.run or model,
+        "weights": original.weights,
+        "method": method,
+    }
+    request |= {"heads": heads, "keep": keep, "overrides": dict(overrides or {})}
+    if method == "gates":
+        check_files_exist(config.data, "train")
     _check_free(folder, request)
-    bench = Bench(original, config, find_run(model)[0], parses)
-    write_json(folder.path / "pruning.json", request)
+    bench = Bench(original, config, parses)
+    if not folder.exists():
+        write_json(folder.path / "pruning.json", request)
 
     models = [bench.describe(original, candidates)]
     order = bench.order(candidates)
@@ -70,7 +79,7 @@ def prune(
             pruned = _train_gates(gated, original, Run(place.path / "gated"))
         else:
             pruned = original.without(order[size:])
-        _store(pruned, config, model, place)
+        _store(pruned, config, original.run, place)
         models.append(bench.describe(pruned, candidates))
     result = request | {"models": models, **bench.curves(order)}
     write_json(folder.path / "pruning.json", result)
@@ -88,11 +97,16 @@ def summary(result: dict[str, Any]) -> str:
 
 
 def _check_free(folder: Run, request: dict[str, Any]) -> None:
-    """Only the same request may use a folder again: another would replace its model."""
-    record = folder.path / "pruning.json"
-    if record.exists() and request.items() <= json.loads(record.read_bytes()).items():
-        return
-    if folder.path.exists() and (not folder.path.is_dir() or any(folder.path.iterdir())):
+    """Once a folder has a model, only the same request may use it: another would replace that."""
+    if (record := folder.path / "pruning.json").exists():
+        before = json.loads(record.read_bytes())
+        changed = [name for name in request if request[name] != before.get(name)]
+        if changed and (folder.exists() or any(folder.path.glob("keep-*/config.json"))):
+            raise UserError(
+                f"{folder.name} holds a model pruned with {changed[0]} {before.get(changed[0])}. "
+                "Give another --workdir."
+            )
+    elif folder.path.exists() and (not folder.path.is_dir() or any(folder.path.iterdir())):
         raise UserError(f"{folder.name} holds other work. Give another --workdir.")
 
 
@@ -105,11 +119,10 @@ def _train_gates(config: Config, original: TrainedModel, run: Run) -> TrainedMod
     return load_model(str(run.path))
 
 
-def _store(pruned: TrainedModel, config: Config, model: str, place: Run) -> None:
+def _store(pruned: TrainedModel, config: Config, origin: str, place: Run) -> None:
     """With its data's whereabouts, so that `evaluate --split` and `prune` work on it too."""
     config = dataclasses.replace(
         config, model=pruned.config.model, init_from="", prune=PruneConfig()
     )
-    origin, _ = find_run(model)
-    digest = origin.description()[1].train_digest if origin else ""
+    digest = Run(origin).description()[1].train_digest if origin else ""
     write_model(dataclasses.replace(pruned, config=config), place, digest, str(Path.cwd()))

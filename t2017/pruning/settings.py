@@ -33,5 +33,7 @@ def pruning_config(model: str, overrides: Mapping[str, Any]) -> Config:
             config = dataclasses.replace(config, optimizer=optimizer, train=train, seed=origin.seed)
     every = {"log_every": 20, "eval_every": STEPS, "checkpoint_every": 50, "average": 2}
     train = dataclasses.replace(config.train, steps=STEPS, **every)  # type: ignore[arg-type]
-    config = dataclasses.replace(config, init_from=model, train=train, mesh=MeshConfig())
+    config = dataclasses.replace(
+        config, init_from=model.rstrip("/"), train=train, mesh=MeshConfig()
+    )
     return with_overrides(config, overrides)

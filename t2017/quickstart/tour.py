@@ -8,7 +8,6 @@ from pathlib import Path
 
 import t2017
 from t2017.analysis import study_heads
-from t2017.analysis.frequencies import count_training_text
 from t2017.errors import UserError
 from t2017.evaluation.evaluate import evaluate_model
 from t2017.files import replacing
@@ -61,7 +60,6 @@ def quickstart(workdir: Path) -> str:
         [phrase.text("english") for phrase in test],
         [phrase.text("german") for phrase in test],
         parses=corpus / "test.conllu",
-        frequencies=count_training_text(Run(workdir), translator.vocabulary),
     )
     report.save(folder)
 

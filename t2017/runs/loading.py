@@ -34,8 +34,13 @@ def load_model(model: str) -> TrainedModel:
         return import_model(model)
     config, facts = run.description()
     vocabulary = run.vocabulary()
+
+    def trained(params: Params, weights: str) -> TrainedModel:
+        longest = facts.longest_source
+        return TrainedModel(config, vocabulary, params, longest, weights, str(run.path))
+
     if not selector and (exported := read_weights(run, EXPORTED)):
-        return TrainedModel(config, vocabulary, exported.params, facts.longest_source, EXPORTED)
+        return trained(exported.params, EXPORTED)
     reason = "as asked"
     if not selector:
         selector, reason = _default_weights(run)
@@ -44,7 +49,7 @@ def load_model(model: str) -> TrainedModel:
     else:
         params, selector, which = _from_checkpoints(run, selector, config, vocabulary)
     log.info("Using %s of %s, %s.", which, run.name, reason)
-    return TrainedModel(config, vocabulary, params, facts.longest_source, selector).settled()
+    return trained(params, selector).settled()
 
 
 def _default_weights(run: Run) -> tuple[str, str]:

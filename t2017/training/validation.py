@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from t2017.data.batches import take
-from t2017.decoding import translator
+from t2017.decoding import session
+from t2017.decoding.translator import Translator
 from t2017.evaluation.scores import bleu
 from t2017.model.shapes import count_parameters
 from t2017.model.transformer import Params
@@ -44,8 +45,10 @@ def validate(params: Params, steps: Steps, data: TrainingData) -> Validation:
     loss, nll = _losses(hosts.to_devices(params, steps.shardings.params), steps, data)
     trained = TrainedModel(steps.config, data.vocabulary, params, data.facts.longest_source, "")
     sources, references = zip(*data.valid_pairs, strict=True)
-    with quiet(translator.log):  # Early in a run, most lines reach the length limit.
-        greedy = functools.partial(translator.Translator(trained.settled()).translate, beam=1)
+    with quiet(session.log):  # Early in a run, most lines reach the length limit.
+        greedy = functools.partial(
+            Translator(trained.settled(), steps.model.precision).translate, beam=1
+        )
         translations = hosts.share(greedy, sources)
     score = bleu(translations, references, steps.config.data.target)
     lines = list(zip(sources, references, translations, strict=True))

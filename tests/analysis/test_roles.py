@@ -23,6 +23,18 @@ def test_a_positional_head_points_at_one_offset_nine_times_in_ten():
     np.testing.assert_allclose(tally.confidence, 0.7 + 0.3 / 20)
 
 
+def test_single_words_make_no_head_positional():
+    tally = Pointing(1)
+    for _ in range(50):
+        tally.add(pointing_at([0]))
+    assert tally.position(0) is None
+
+
+def test_in_a_small_corpus_tokens_seen_once_are_rare():
+    tally = Rarity(1, np.array([9, 1, 1, 1, 0]), frequent=2)
+    assert tally.add(pointing_at([0, 0]), [0, 3]) is not None
+
+
 def test_the_rare_word_head_points_at_the_rarest_tokens():
     rng, tally = np.random.default_rng(0), Rarity(3, np.arange(100)[::-1], frequent=50)
     for _ in range(30):

@@ -48,7 +48,7 @@ def test_the_quickstart_ends_with_a_report(quickstart_run):
 
 @pytest.mark.parametrize("prefix", ["", "The cat"])
 def test_statistics_are_those_of_each_sentence_alone(model, prefix):
-    sources, targets = [ENGLISH, "", "A cat sees the small dog."], [GERMAN, "", GERMAN]
+    sources, targets = [ENGLISH, "", "A cat sees the small dog.", "dog " * 600], [GERMAN] * 4
     report = study_heads(model, sources, targets, prefix=prefix)
     start, name = len(model.prefix(prefix=prefix)), "encoder_1/self_attention/attention"
     maps = [
@@ -59,7 +59,7 @@ def test_statistics_are_those_of_each_sentence_alone(model, prefix):
     confidence = np.concatenate([x.max(axis=1) for x in maps]).mean()
     assert report.array("confidence")[1, 2] == pytest.approx(confidence, abs=1e-5)
     assert report.heads[6]["offsets"] == {str(at): (offsets == at).mean() for at in set(offsets)}
-    assert "over all" in str(report) and "for want of" in str(report)
+    assert "over all" in str(report) and "2 more are left out" in str(report)
 
 
 def test_without_targets_the_models_own_are_used(model, pairs):
@@ -143,6 +143,18 @@ def test_patching_the_encoders_output_carries_the_meaning_over(model):
         activations(model, ENGLISH, GERMAN, replace={"logits": np.zeros(3)})
 
 
+def test_a_position_in_a_replacement_is_each_sentences_own(model):
+    sources, blank = [ENGLISH, "A cat sleeps."], lambda x: x.at[:, -2].set(0)
+    together = model.score(sources, [GERMAN] * 2, replace={"encoder_0/hidden": blank})
+    for source, score in zip(sources, together, strict=True):
+        seen = inspect(model, source, GERMAN, replace={"encoder_0/hidden": blank})
+        assert np.log(seen.probabilities).sum() == pytest.approx(score, abs=1e-4)
+    patch = {"encoder_output": activations(model, ENGLISH, GERMAN)["encoder_output"]}
+    assert model.translate(["The small cat sees a dog."], replace=patch) == [GERMAN]
+    with pytest.raises(t2017.UserError, match="all target positions alike"):
+        model.translate(sources, replace={"decoder_0/hidden": blank})
+
+
 def test_an_inspection_holds_attention_choices_and_geometry(model):
     seen = inspect(model, ENGLISH)
     assert seen.translation == GERMAN and seen.words("source")[-3:] == ["cat", ".", "</s>"]
@@ -207,5 +219,5 @@ def test_mistakes_are_refused(refused, trained, files, tmp_path):
     assert "no head cross:9" in refused("score", trained, *files, "--mask-heads", "cross:9")
     assert "[0, 1]" in refused("align", trained, *files, "--layer", 2)
     files[1].write_text("dog\n" + "dog " * 600)
-    assert "Line 2 has 601" in refused("heads", trained, *files[:2], "--output", tmp_path)
+    assert "Line 2 has 601" in refused("align", trained, *files[:2], "--target", files[1])
     assert "has 40" in refused("heads", trained, *files, "--output", tmp_path)

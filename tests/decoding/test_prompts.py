@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import t2017
-from t2017.decoding.batching import Request, Searcher
+from t2017.decoding.batching import Hypothesis, Request, Searcher
 from t2017.decoding.conversation import Conversation
 from t2017.decoding.search import Rules, Sampling
 from t2017.decoding.translator import Translator
@@ -30,7 +30,9 @@ def requests_of(random_translator, monkeypatch):
     def requests_of(*args, **options):
         asked = []
         monkeypatch.setattr(
-            random_translator, "_search", lambda r, *_: asked.extend(r) or [([END], 0)] * len(r)
+            Searcher,
+            "__call__",
+            lambda _, r, *__: asked.extend(r) or [[Hypothesis([END], 0, 0)]] * len(r),
         )
         random_translator.translate(*args, **options)
         return asked
@@ -54,7 +56,7 @@ def test_samples_follow_the_filtered_distribution(sampling):
     found = Searcher(model, params)(
         [Request(source, 1, seed) for seed in range(count)], rules, 0, {}
     )
-    seen = np.bincount([tokens[0] for tokens, _ in found], minlength=20) / count
+    seen = np.bincount([x.tokens[0] for [x] in found], minlength=20) / count
     np.testing.assert_allclose(seen, expected, atol=0.025)
     assert not seen[expected == 0].any()
 

@@ -11,16 +11,22 @@ from t2017.config import ModelConfig
 from t2017.decoding import pool
 from t2017.decoding.batching import Request, Searcher
 from t2017.decoding.search import Rules
+from t2017.model.ensemble import Ensemble
 from t2017.model.transformer import Transformer
-from tests.support import random_params
+from tests.support import T5_LIKE, random_params
 
 START, END, WIDTH = 2, 3, 64
 CONFIG = ModelConfig(d_model=16, d_ff=24, heads=2, encoder_layers=1, decoder_layers=2)
 FEW, MANY = Transformer(CONFIG, 6, START), Transformer(CONFIG, 300, START)
+OTHER = Transformer(ModelConfig(8, 8, 1, encoder_layers=1, decoder_layers=1, **T5_LIKE), 6, START)
 
 
-def search(model, params, requests, beam, alpha=0.6):
-    return Searcher(model, params)(requests, Rules(beam, END, (0, 1, START)), alpha, {})
+def search_all(model, params, requests, beam, alpha=0.6, **rules):
+    return Searcher(model, params)(requests, Rules(beam, END, (0, 1, START), **rules), alpha, {})
+
+
+def search(*args, **kwargs):
+    return [found[0] for found in search_all(*args, **kwargs)]
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -89,6 +95,36 @@ def test_a_wide_beam_matches_exhaustive_search(seed, alpha):
     assert found.score == pytest.approx(max(expected), abs=1e-4)
 
 
+def repeats(tokens, n):
+    runs = [tuple(tokens[i : i + n]) for i in range(len(tokens) - n + 1)]
+    return len(set(runs)) < len(runs)
+
+
+@pytest.mark.parametrize(
+    ("ensemble", "no_repeat", "given"),
+    [(False, 0, []), (False, 1, []), (False, 2, []), (False, 3, [5, 4]), (True, 0, [4])],
+)
+def test_the_n_best_match_exhaustive_search_under_every_option(ensemble, no_repeat, given):
+    source, limit, rules = [4, 5, 5, END], 5, {"no_repeat": no_repeat, "forcing": bool(given)}
+    words = [list(w) for n in range(1, limit + 1) for w in itertools.product([4, 5], repeat=n)]
+    everything = [w if len(w) == limit else [*w, END] for w in words if w[: len(given)] == given]
+    everything = [w for w in everything if not (no_repeat and repeats(w, no_repeat))]
+    for seed in range(3):
+        members = [(FEW, random_params(FEW, seed)), (OTHER, random_params(OTHER))][: 1 + ensemble]
+        tables = np.log(np.mean([np.exp(forced(*x, source, everything)) for x in members], axis=0))
+        totals = np.array(
+            [t[range(len(w)), w].sum() for t, w in zip(tables, everything, strict=True)]
+        )
+        expected = totals / ((5 + np.array([*map(len, everything)])) / 6) ** 0.6
+        best = np.argsort(-expected)[:6]
+        named = {f"members_{i}": params for i, (_, params) in enumerate(members)}
+        model = (Ensemble((FEW, OTHER)), named) if ensemble else members[0]
+        [found] = search_all(*model, [Request(source, limit, 0, given)], 32, nbest=6, **rules)
+        assert [x.tokens for x in found] == [everything[i] for i in best]
+        np.testing.assert_allclose([x.score for x in found], expected[best], atol=1e-4)
+        np.testing.assert_allclose([x.log_probability for x in found], totals[best], atol=1e-4)
+
+
 @pytest.mark.parametrize("beam", [1, 2, 4])
 def test_matches_a_plain_search_that_has_no_cache_and_never_stops_early(beam):
     params, requests = ending_sometimes(MANY, 1), random_requests(8, 300, extra=4)
@@ -127,9 +163,9 @@ def test_a_search_that_outgrows_its_cache_starts_again_and_finds_the_same():
             yield job if growth > 1 else job._replace(program=job.program._replace(slots=14))
 
     searcher.plan = cramped
-    found, expected = searcher(requests, rules, 0.6), search(MANY, params, requests, 4)
+    found, expected = searcher(requests, rules, 0.6, {}), search(MANY, params, requests, 4)
     assert plans[1] > 0
-    assert [h.tokens for h in found] == [h.tokens for h in expected]
+    assert [h.tokens for [h] in found] == [h.tokens for h in expected]
 
 
 def test_rows_are_used_again_at_the_end_of_a_learned_position_table():
@@ -158,9 +194,8 @@ def test_few_shapes_serve_any_input():
 def test_the_sources_keys_and_values_are_projected_once():
     """A search runs as well with those two projections ruined, once the source is encoded."""
     program, params = pool.Program(MANY, Rules(2, END, ()), 1, 7, 5, 10), random_params(MANY)
-    new = pool.encode(
-        program, params, jnp.ones((1, 7), int), jnp.array([7]), jnp.array([5]), jnp.uint32([0])
-    )
+    sizes = jnp.array([7]), jnp.array([5]), jnp.uint32([0]), jnp.full((1, 5), -1)
+    new = pool.encode(program, {"params": params}, jnp.ones((1, 7), int), *sizes)
     ruined = jax.tree.map(lambda x: x, params)
     for layer, name in itertools.product(("decoder_0", "decoder_1"), ("key", "value")):
         ruined[layer]["cross_attention"][name]["kernel"] *= np.nan
@@ -168,6 +203,6 @@ def test_the_sources_keys_and_values_are_projected_once():
         pool.advance(
             program, p, pool.empty_pool(program, p, new), new, jnp.array([0]), jnp.float32(0.6), 0
         )[0].sentences.beams.found
-        for p in (params, ruined)
+        for p in ({"params": params}, {"params": ruined})
     ]
     assert found[0].score == found[1].score > -np.inf

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import t2017
-from t2017.decoding import translator as module
+from t2017.decoding import session as module
 from t2017.decoding.splitting import split_line
 
 
 @pytest.fixture(scope="module")
 def translator(trained):
-    return t2017.load(trained)
+    return t2017.load(trained, "float32")
 
 
 @pytest.fixture(scope="module")
@@ -31,13 +31,16 @@ def test_lines_come_back_in_order_whatever_their_neighbours(translator, pairs, b
     sources = [source for source, _ in pairs]
     together = translator.translate(sources, beam=beam)
     assert sum(t == reference for t, (_, reference) in zip(together, pairs, strict=True)) >= 68
-    monkeypatch.setattr(module, "CHUNK_LINES", 7)
+    monkeypatch.setattr(module, "CHUNK_REQUESTS", 7)
     assert translator.translate(iter(sources[::-1]), beam=beam) == together[::-1]
 
 
-def test_bfloat16_agrees_on_a_confident_model(translator, trained, pairs):
-    sources = [source for source, _ in pairs[:8]]
-    assert t2017.load(trained, "bfloat16").translate(sources) == translator.translate(sources)
+@pytest.mark.parametrize("precision", ["auto", "bfloat16", "int8"])
+def test_rounded_precisions_agree_on_a_confident_model(translator, trained, pairs, precision):
+    sides, rounded = [*zip(*pairs[:8], strict=True)], t2017.load(trained, precision)
+    assert rounded.translate(sides[0]) == translator.translate(sides[0])
+    difference = abs(np.subtract(rounded.score(*sides), translator.score(*sides))).max()
+    assert difference == 0 if precision == "auto" else 0 < difference < 0.2
 
 
 def test_blank_lines_stay_blank(translator):

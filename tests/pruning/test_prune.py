@@ -1,5 +1,6 @@
 import json
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -34,7 +35,7 @@ def test_gates_leave_the_heads_asked_for(cli, refused, trained, tmp_path):
         assert_trees_close(pruned.params[name], whole.params[name], rtol=0)
 
     run = Run(tmp_path / "gated")
-    gated = read_weights(run, run.result()["weights"]).params
+    gated = jax.device_put(read_weights(run, run.result()["weights"]).params)
     ids = whole.vocabulary.encode(["The dog sees a cat.", "Der Hund sieht eine Katze."])
     inputs = [x for side in ids for x in (jnp.array([side]), jnp.ones((1, len(side)), int))]
     gates = final_gates(jnp.asarray(gated["gates"]), run.description()[0])
@@ -47,7 +48,7 @@ def test_gates_leave_the_heads_asked_for(cli, refused, trained, tmp_path):
     assert cli("evaluate", tmp_path, "--split", "valid")[0] == 0
     assert "pruned" in refused("export", tmp_path, "--format", "marian", "--output", tmp_path / "m")
     assert "has finished" in cli(*command)[2]
-    assert "other work" in refused("prune", trained, "--keep", 2, "--workdir", tmp_path)
+    assert "pruned with overrides" in refused(*command, "--config.seed=1")
 
 
 def test_importance_keeps_the_heads_that_matter_most_in_their_layer(trained, tmp_path):

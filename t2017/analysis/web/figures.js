@@ -141,7 +141,7 @@ async function savePng(svg, name) {
 
 // A drawing with buttons that save it. It shrinks to fit while it stays legible, and then scrolls.
 function figure(name, svg) {
-  const holder = html("div", {}, html("div", { style: `min-width: ${0.62 * svg.getAttribute("width")}px` }, svg));
+  const holder = html("div", {}, html("div", { style: `min-width: ${0.5 * svg.getAttribute("width")}px` }, svg));
   const current = () => holder.querySelector("svg");
   const saveSvg = () => download(new Blob([markup(current())], { type: "image/svg+xml" }), `${name}.svg`);
   return html("figure", { "data-name": name }, holder, html("figcaption", {},
