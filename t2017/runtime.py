@@ -1,7 +1,10 @@
 """What the process and the hardware need in order to run fast."""
 
 import ctypes
+import functools
+import os
 import platform
+import re
 from pathlib import Path
 
 import jax
@@ -28,12 +31,23 @@ def keep_freed_memory() -> None:
             libc.mallopt(option, value)
 
 
+@functools.cache
+def cpu_features() -> str:
+    cpu = Path("/proc/cpuinfo")
+    lines = re.findall(r"(?m)^(?:flags|Features).*", cpu.read_text()) if cpu.exists() else []
+    return lines[0] if lines else platform.platform()
+
+
+def usable_cores() -> int:
+    """A job on a shared machine has fewer than the machine."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def fastest_precision() -> str:
     """bfloat16 where the hardware multiplies it natively; elsewhere it is slower than float32."""
     device = jax.local_devices()[0]
     if device.platform == "cpu":
-        cpu = Path("/proc/cpuinfo")
-        native = cpu.exists() and "avx512_bf16" in cpu.read_text()
+        native = "avx512_bf16" in cpu_features()
     else:  # TPUs, and NVIDIA's GPUs since Ampere.
         native = (
             "cuda" not in device.client.platform_version or float(device.compute_capability) >= 8

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import argparse
+import gc
 import math
 import os
 import sys
@@ -130,7 +131,11 @@ def add_ensemble(parser: argparse.ArgumentParser) -> None:
 def load_translator(args: argparse.Namespace) -> Any:
     import t2017
 
-    return t2017.load([args.model, *args.ensemble], args.precision)
+    gc.disable()  # Importing JAX makes many objects and no garbage.
+    try:
+        return t2017.load([args.model, *args.ensemble], args.precision)
+    finally:
+        gc.enable()
 
 
 def add_beam(parser: argparse.ArgumentParser) -> None:

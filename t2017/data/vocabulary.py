@@ -1,5 +1,6 @@
 """The joint SentencePiece vocabulary (section 5.1)."""
 
+import functools
 import hashlib
 import io
 import itertools
@@ -23,11 +24,16 @@ def digest_of(files: Mapping[str, bytes]) -> str:
 
 
 def load_processor(model: bytes, name: str) -> Any:
-    processor = sentencepiece.SentencePieceProcessor()
     try:
-        processor.load_from_serialized_proto(model)
+        return _processor(model)
     except RuntimeError:
         raise UserError(f"{name} is not a SentencePiece model. Give its .model file.") from None
+
+
+@functools.lru_cache(maxsize=2)  # Both sides often have the same, and a large one is slow to load.
+def _processor(model: bytes) -> Any:
+    processor = sentencepiece.SentencePieceProcessor()
+    processor.load_from_serialized_proto(model)
     return processor
 
 

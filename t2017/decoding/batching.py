@@ -1,46 +1,40 @@
-"""Searching many sentences: sorted into pools of a few shapes, on every core or device."""
+"""Searching many sentences: feeding the pools, on every core or device."""
 
 import itertools
 import math
-import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from t2017.config import MAX_LENGTH
-from t2017.decoding.pool import Program, advance, empty_pool, encode
+from t2017.compiled import Storable
+from t2017.decoding.planning import MIN_ROWS, Job, Request, Sizes, larger, one_by_one, plan
+from t2017.decoding.pool import Program, Sentences, advance, empty_pool, encode
 from t2017.decoding.search import Found, Rules, length_penalty
+from t2017.model.shapes import count_parameters
 from t2017.model.transformer import Params, Variables
+from t2017.runtime import usable_cores
 
-MIN_ROWS, MIN_POOL_WIDTH, MIN_SOURCE_WIDTH, MIN_STEPS = 8, 32, 16, 96
 CPU_BEAMS, ACCELERATOR_BEAMS = 256, 2048  # In a pool, over all its sentences.
-FULL_POOL_SLOTS = 64  # A beam. Beyond it, pools have fewer rows, so that the cache does not grow.
-REFILLS = 4  # A pool is refilled when one row in this many is free.
+LARGE_MODEL = 15_000_000  # Parameters. Its steps are slow enough to repay more frequent refills.
 MAX_CPU_STREAMS = 8
 
+ENCODE, EMPTY_POOL, ADVANCE = (
+    Storable(encode),
+    Storable(empty_pool),
+    Storable(advance, donated=(2,)),
+)
 
-class Request(NamedTuple):
-    source: list[int]
-    limit: int
-    seed: int = 0
-    forced: Sequence[int] = ()  # How the output begins.
+Arrivals = Iterator[tuple[list[int], Sentences]]  # Requests by their index, and their rows.
 
 
 class Hypothesis(NamedTuple):
     tokens: list[int]
     score: float
     log_probability: float
-
-
-class Job(NamedTuple):
-    """One pool's work: requests by their index, longest first."""
-
-    program: Program
-    requests: dict[int, Request]
 
 
 class Searcher:
@@ -50,8 +44,10 @@ class Searcher:
         self.model = model
         on_cpu = jax.default_backend() == "cpu"
         self.beams = CPU_BEAMS if on_cpu else ACCELERATOR_BEAMS
+        self.refills = 8 if on_cpu and count_parameters(params) > LARGE_MODEL else 4
         self.copies = [jax.device_put(params, device) for device in jax.local_devices()]
-        self.streams = max(len(self.copies), min(os.cpu_count() or 1, MAX_CPU_STREAMS) * on_cpu)
+        self.streams = max(len(self.copies), min(usable_cores(), MAX_CPU_STREAMS) * on_cpu)
+        self._programs: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
     def __call__(
         self,
@@ -62,89 +58,109 @@ class Searcher:
         alone: bool = False,
     ) -> list[list[Hypothesis]]:
         """The best hypotheses for each request, in order. `alone`, none is batched or padded."""
-        results: dict[int, list[Hypothesis]] = {}
-        cancelled = threading.Event()
-
-        def run(job: Job, params: Params) -> None:
-            results.update(_run(job, {"params": params, **edits}, alpha, cancelled))
-
+        search = _Search(self, requests, rules, alpha, edits)
+        planned = plan(requests, rules.beam, self.streams, self.beams, self.refills)
+        jobs = list(one_by_one(requests, rules.beam) if alone else planned)
+        if len(jobs) == 1:
+            search.run(jobs[0], self.copies[0])
+            return search.results
         with ThreadPoolExecutor(self.streams) as threads:
             try:
-                # Each step reads the whole cache, and few sentences come near to filling it. So all
-                # get a small cache first, and those that outgrow it start again with a larger one.
-                for growth in (1, 3, MAX_LENGTH):
-                    waiting = {i: r for i, r in enumerate(requests) if i not in results}
-                    jobs = (
-                        self._one_by_one(waiting, rules)
-                        if alone
-                        else self.plan(waiting, rules, growth)
-                    )
-                    list(threads.map(run, jobs, itertools.cycle(self.copies)))
+                list(threads.map(search.run, jobs, itertools.cycle(self.copies)))
             finally:
-                cancelled.set()
-        return [results[i] for i in range(len(requests))]
+                search.cancelled.set()
+        return search.results
 
-    def plan(self, requests: dict[int, Request], rules: Rules, growth: int) -> Iterator[Job]:
-        """Every size is rounded up to a short ladder. No choice depends on timing."""
-
-        def width_of(item: tuple[int, Request]) -> int:
-            return _ladder(len(item[1].source), MIN_POOL_WIDTH)
-
-        longest_first = sorted(requests.items(), key=lambda item: -len(item[1].source))
-        for width, group in itertools.groupby(longest_first, width_of):
-            items = list(group)
-            steps = _ladder(max(request.limit for _, request in items), MIN_STEPS)
-            usual = 16 * math.ceil((1.25 * width + 6 * rules.beam) / 16)  # Beams share most tokens.
-            slots = min(growth * usual, steps * rules.beam)
-            streams = min(self.streams, math.ceil(len(items) / MIN_ROWS))
-            rows = self._rows(math.ceil(len(items) / streams), rules.beam, slots)
-            for stream in range(streams):
-                yield Job(
-                    Program(self.model, rules, rows, width, steps, slots),
-                    dict(items[stream::streams]),
-                )
-
-    def _one_by_one(self, requests: dict[int, Request], rules: Rules) -> Iterator[Job]:
-        for i, request in requests.items():
-            sizes = 1, len(request.source), request.limit, request.limit * rules.beam
-            yield Job(Program(self.model, rules, *sizes), {i: request})
-
-    def _rows(self, sentences: int, beam: int, slots: int) -> int:
-        """More rows take fewer steps, but more of them idle at the end: a square root balances."""
-        most = self.beams // beam // _ladder(slots / beam / FULL_POOL_SLOTS, 1)
-        balanced = min(sentences, math.sqrt(sentences * self.beams / beam / 8))
-        return max(1, min(most, _ladder(balanced, MIN_ROWS))) if sentences > 1 else 1
+    def call(
+        self, function: Storable, program: Program, stage: int, variables: Variables, *args: Any
+    ) -> Any:
+        """The program and the stage fix the shapes of the arguments."""
+        if "edits" in variables:  # They are users' functions, which no key can identify.
+            return function.jitted(program, variables, *args)
+        if (key := (function, program[1:], stage)) not in self._programs:
+            self._programs[key] = function.stored(program, variables, *args)
+        return self._programs[key](variables, *args)
 
 
-def _ladder(size: float, first: int) -> int:
-    """The first of `first`, twice that and so on that is at least `size`."""
-    return first if size <= first else _ladder(size, 2 * first)
+class _Search:
+    """A job is a chain of pools with ever larger caches. Each one's overflow feeds the next."""
+
+    def __init__(
+        self,
+        searcher: Searcher,
+        requests: Sequence[Request],
+        rules: Rules,
+        alpha: float,
+        edits: Variables,
+    ) -> None:
+        self._searcher, self._requests, self._rules = searcher, requests, rules
+        self._alpha, self._edits = alpha, edits
+        self.results: list[list[Hypothesis]] = [[] for _ in requests]
+        self.cancelled = threading.Event()
+
+    def run(self, job: Job, params: Params) -> None:
+        variables, sizes = {"params": params, **self._edits}, job.first
+        overflow = self._pool(sizes, 0, variables, self._encoded(job, variables))
+        while sizes.slots < sizes.steps * self._rules.beam:
+            before, sizes = sizes, larger(sizes, self._rules.beam)
+            overflow = self._pool(sizes, before.slots, variables, _gathered(overflow, sizes))
+        list(overflow)  # There is none from the last pool, but asking for it drives them all.
+
+    def _encoded(self, job: Job, variables: Variables) -> Arrivals:
+        size = job.first.arriving
+        for start in range(0, len(job.requests), size):
+            indices = job.requests[start : start + size]
+            arrays = _arrays([self._requests[i] for i in indices], job.first)
+            yield (
+                indices,
+                self._searcher.call(ENCODE, self._program(job.first), 0, variables, *arrays),
+            )
+
+    def _pool(
+        self, sizes: Sizes, stage: int, variables: Variables, arrivals: Arrivals
+    ) -> Iterator[tuple[int, Sentences]]:
+        """Search what arrives. Yields each sentence that is left unfinished, with its state."""
+        size, program = sizes.arriving, self._program(sizes)
+        # The last few go on in the next pool, which has fewer rows to leave idle.
+        following = larger(sizes, self._rules.beam)
+        at_the_end = following.rows * (following.slots > sizes.slots and following.rows >= MIN_ROWS)
+        in_row: dict[int, int] = {}
+        pool, upcoming = None, next(arrivals, None)
+        while upcoming and not self.cancelled.is_set():
+            (entering, new), upcoming = upcoming, next(arrivals, None)
+            pool = pool or self._searcher.call(EMPTY_POOL, program, stage, variables, new)
+            free = [row for row in range(sizes.rows) if row not in in_row][: len(entering)]
+            in_row.update(zip(free, entering, strict=True))
+            rows = np.int32(free + [sizes.rows] * (size - len(free)))  # Filler is dropped.
+            settings = (
+                rows,
+                np.float32(self._alpha),
+                np.int32(sizes.rows - size if upcoming else at_the_end),
+            )
+            pool, running = self._searcher.call(
+                ADVANCE, program, stage, variables, pool, new, *settings
+            )
+            running, found = jax.tree.map(np.array, (running, pool.beams.found))
+            for row in [row for row in in_row if not (running[row] and upcoming)]:
+                if found.complete[row]:
+                    self.results[in_row.pop(row)] = _hypotheses(found, row, self._alpha)
+                else:
+                    yield in_row.pop(row), _row_of(pool, row)
+
+    def _program(self, sizes: Sizes) -> Program:
+        return Program(self._searcher.model, self._rules, *sizes[:4])
 
 
-def _run(
-    job: Job, variables: Variables, alpha: float, cancelled: threading.Event
-) -> Iterator[tuple[int, list[Hypothesis]]]:
-    """Feed a pool until its requests are done. Yields those whose search is complete."""
-    program, waiting = job.program, list(job.requests)
-    size = math.ceil(program.rows / REFILLS)
-    in_row: dict[int, int] = {}
-    pool = None
-    while waiting and not cancelled.is_set():
-        entering, waiting = waiting[:size], waiting[size:]
-        new = encode(
-            program, variables, *_arrays([job.requests[i] for i in entering], size, program)
-        )
-        pool = pool or empty_pool(program, variables, new)
-        free = [row for row in range(program.rows) if row not in in_row][: len(entering)]
-        in_row.update(zip(free, entering, strict=True))
-        rows = np.array(free + [program.rows] * (size - len(free)), np.int32)  # Filler is dropped.
-        until = program.rows - size if waiting else 0
-        pool, searching = advance(program, variables, pool, new, rows, np.float32(alpha), until)
-        searching, found = jax.tree.map(np.array, (searching, pool.sentences.beams.found))
-        for row in [row for row in in_row if not searching[row]]:
-            index = in_row.pop(row)
-            if found.complete[row]:
-                yield index, _hypotheses(found, row, alpha)
+def _row_of(pool: Sentences, row: int) -> Sentences:
+    """In host memory. A CPU's arrays are there already, and an accelerator sends only the row."""
+    on_cpu = jax.default_backend() == "cpu"
+    return jax.tree.map(lambda x: np.array((np.asarray(x) if on_cpu else x)[row]), pool)
+
+
+def _gathered(overflow: Iterator[tuple[int, Sentences]], sizes: Sizes) -> Arrivals:
+    while group := list(itertools.islice(overflow, size := sizes.arriving)):
+        indices, rows = zip(*group, strict=True)
+        yield list(indices), jax.tree.map(lambda *x: np.stack(x), *(rows * size)[:size])
 
 
 def _hypotheses(found: Found, row: int, alpha: float) -> list[Hypothesis]:
@@ -158,10 +174,11 @@ def _hypotheses(found: Found, row: int, alpha: float) -> list[Hypothesis]:
     ]
 
 
-def _arrays(requests: list[Request], rows: int, program: Program) -> tuple[np.ndarray, ...]:
-    """Sources, and their lengths, limits, seeds and given tokens, padded to `rows`."""
-    width = min(program.width, _ladder(len(requests[0].source), MIN_SOURCE_WIDTH))
-    source, given = np.zeros((rows, width), np.int32), np.full((rows, program.steps), -1, np.int32)
+def _arrays(requests: list[Request], sizes: Sizes) -> tuple[np.ndarray, ...]:
+    """Sources, and their lengths, limits, seeds and given tokens, padded to a full arrival."""
+    rows = sizes.arriving
+    source = np.zeros((rows, sizes.width), np.int32)
+    given = np.full((rows, sizes.steps), -1, np.int32)
     lengths, limits = np.zeros((2, rows), np.int32)
     seeds = np.zeros(rows, np.uint32)
     for row, (tokens, limit, seed, forced) in enumerate(requests):

@@ -14,7 +14,6 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from t2017.decoding.search import Beams, Rules, begin, extend
-from t2017.model.attention import Memory
 from t2017.model.ensemble import Ensemble
 from t2017.model.linear import operand_type
 from t2017.model.transformer import Transformer, Variables
@@ -28,7 +27,7 @@ class Program(NamedTuple):
     rows: int
     width: int  # Room for a source.
     steps: int  # Room for a translation.
-    slots: int  # Room in the cache. A search that needs more stops incomplete.
+    slots: int  # Room in the cache. A search that needs more waits to be moved to a larger pool.
 
 
 class Sentences(NamedTuple):
@@ -38,90 +37,90 @@ class Sentences(NamedTuple):
     real: Bool[Array, "batch width"]
     beams: Beams
     ancestors: Bool[Array, "batch beam slots"]
+    cache: Any  # None before the first step.
+
+    @property
+    def running(self) -> Bool[Array, "batch"]:
+        _, beam, slots = self.ancestors.shape
+        return self.beams.searching & (self.ancestors.any(axis=1).sum(axis=1) <= slots - beam)
 
 
-class Pool(NamedTuple):
-    sentences: Sentences
-    cache: Any
-
-
-@functools.partial(jax.jit, static_argnums=0)
 def encode(
     program: Program,
     variables: Variables,
-    source: Int[Array, "batch source"],
+    source: Int[Array, "batch width"],
     lengths: Int[Array, "batch"],
     limits: Int[Array, "batch"],
     seeds: UInt32[Array, "batch"],
     given: Int[Array, "batch steps"],
 ) -> Sentences:
-    """Sentences that are ready to enter the pool. `source` may be narrower than the pool."""
-    beam, width = program.rules.beam, source.shape[1]
+    """Sentences that are ready to enter the pool."""
     real = jnp.arange(program.width)[None] < lengths[:, None]
-    segments = real[:, :width].astype(jnp.int32)
-    memories: Any = program.model.apply(variables, source, segments, method="encode")
-
-    def widen(x: Array, axis: int) -> Array:
-        x = jnp.pad(x, [(0, program.width - width if i == axis else 0) for i in range(x.ndim)])
-        return x.astype(operand_type(program.model.precision))
-
-    def widened(memory: Memory) -> Memory:
-        return Memory(widen(memory.keys, axis=3), widen(memory.values, axis=2))
-
+    memories = program.model.apply(variables, source, real.astype(jnp.int32), method="encode")
     return Sentences(
-        jax.tree.map(widened, memories, is_leaf=lambda x: isinstance(x, Memory)),
+        jax.tree.map(lambda x: x.astype(operand_type(program.model.precision)), memories),
         real,
         begin(limits, seeds, given, program.rules),
-        jnp.zeros((len(source), beam, program.slots), bool),
+        jnp.zeros((len(source), program.rules.beam, program.slots), bool),
+        None,
     )
 
 
-@functools.partial(jax.jit, static_argnums=0, keep_unused=True)
-def empty_pool(program: Program, variables: Variables, like: Sentences) -> Pool:
+def empty_pool(program: Program, variables: Variables, like: Sentences) -> Sentences:
     """A row of zeros has a limit of 0, so it is not searching."""
-    sentences = jax.tree.map(lambda x: jnp.zeros((program.rows, *x.shape[1:]), x.dtype), like)
+    like = like._replace(ancestors=jnp.zeros((1, program.rules.beam, program.slots), bool))
+    pool = jax.tree.map(lambda x: jnp.zeros((program.rows, *x.shape[1:]), x.dtype), like)
     sizes = program.rows, program.slots
     _, cache = program.model.apply(variables, *sizes, method="start_cache", mutable="cache")
-    return Pool(sentences, cache)
+    return pool._replace(cache=cache)
 
 
-@functools.partial(jax.jit, static_argnums=0, donate_argnums=2)
 def advance(
     program: Program,
     variables: Variables,
-    pool: Pool,
+    pool: Sentences,
     new: Sentences,
     rows: Int[Array, "new"],
     alpha: Float[Array, ""],
     until: Int[Array, ""],
-) -> tuple[Pool, Bool[Array, "batch"]]:
-    """Put `new` in `rows`, and search until only `until` rows are searching. Also says which."""
-    sentences = jax.tree.map(lambda x, new: x.at[rows].set(new, mode="drop"), pool.sentences, new)
+) -> tuple[Sentences, Bool[Array, "batch"]]:
+    """Put `new` in `rows`, and search until only `until` rows are running. Also says which."""
+
+    def put(arriving: Any, x: Any) -> Any:
+        if arriving is None:
+            return x
+        room = [(0, 0), *((0, n - m) for n, m in zip(x.shape[1:], arriving.shape[1:], strict=True))]
+        return x.at[rows].set(jnp.pad(arriving, room), mode="drop")
+
     pool = jax.lax.while_loop(
-        lambda pool: pool.sentences.beams.searching.sum() > until,
+        lambda pool: pool.running.sum() > until,
         functools.partial(_step, program, variables, alpha),
-        pool._replace(sentences=sentences),
+        jax.tree.map(put, new, pool, is_leaf=lambda x: x is None),
     )
-    return pool, pool.sentences.beams.searching
+    return pool, pool.running
 
 
-def _step(program: Program, variables: Variables, alpha: Float[Array, ""], pool: Pool) -> Pool:
-    (memories, real, beams, ancestors), cache = pool
-    beam, row = program.rules.beam, jnp.arange(program.rows)
+def _step(
+    program: Program, variables: Variables, alpha: Float[Array, ""], pool: Sentences
+) -> Sentences:
+    beams, running, row = pool.beams, pool.running, jnp.arange(program.rows)
     # An idle row stays at position 0: past a learned table it would leave NaN in the cache.
-    position = jnp.where(beams.searching, beams.step, 0)[:, None]
+    position = jnp.where(running, beams.step, 0)[:, None]
     inputs = jnp.where(position == 0, program.model.start_id, beams.tokens[row, :, beams.step - 1])
-    free_so_far = (~ancestors.any(axis=1)).cumsum(axis=1)
-    slots = (free_so_far[:, None] <= jnp.arange(beam)[None, :, None]).sum(axis=2)  # The first free.
-    ancestors |= jax.nn.one_hot(slots, program.slots, dtype=bool)
+    free_so_far = (~pool.ancestors.any(axis=1)).cumsum(axis=1)
+    nth = jnp.arange(program.rules.beam)[None, :, None]
+    slots = (free_so_far[:, None] <= nth).sum(axis=2)  # The first free ones.
+    ancestors = pool.ancestors | jax.nn.one_hot(slots, program.slots, dtype=bool)
     logits, cache = program.model.apply(
-        {**variables, **cache},
-        *(inputs, position, ancestors, memories, real[:, None]),
+        {**variables, **pool.cache},
+        *(inputs, position, ancestors, pool.memories, pool.real[:, None]),
         method=lambda model, *args: model.logits(model.decode(*args, slots=slots)),
         mutable="cache",
     )
     beams, parents = extend(beams, logits, program.rules, alpha)
-    ancestors = ancestors[row[:, None], parents]
-    full = ancestors.any(axis=1).sum(axis=1) > program.slots - beam
-    beams = beams._replace(limit=jnp.where(full, 0, beams.limit))
-    return Pool(Sentences(memories, real, beams, ancestors), cache)
+    beams, ancestors = jax.tree.map(
+        lambda new, old: jnp.where(running.reshape(-1, *[1] * (new.ndim - 1)), new, old),
+        (beams, ancestors[row[:, None], parents]),
+        (pool.beams, pool.ancestors),
+    )
+    return pool._replace(beams=beams, ancestors=ancestors, cache=cache)

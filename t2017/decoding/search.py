@@ -23,6 +23,7 @@ class Rules(NamedTuple):
     nbest: int = 1
     no_repeat: int = 0  # No run of this many tokens comes twice. 0 is off.
     forcing: bool = False  # Whether any output has a given beginning.
+    horizon: int = 0  # Give up a beam that could win only after this many more tokens. 0 is exact.
 
 
 class Found(NamedTuple):
@@ -76,29 +77,29 @@ def extend(
     """The beams one token on, and each one's parent. Those that end compete with the best found."""
     # At most `beam` candidates are end tokens, so twice as many leave a full beam alive.
     count = 1 if rules.beam == 1 else 2 * rules.beam
-    offset = beams.log_probability - jax.nn.logsumexp(logits, axis=-1)
-    allowed = _allowed(beams, logits, rules)
-    log_probability, parent, token = _best_continuations(allowed, offset, count)
+    log_probability, parent, token = _best_continuations(beams, logits, rules, count)
     row, step = jnp.arange(len(logits))[:, None], beams.step[:, None]
     ends = (token == rules.end_id) | (step + 1 >= beams.limit[:, None])
     is_new = jnp.arange(beams.tokens.shape[-1])[None, None] == step[..., None]
     tokens = jnp.where(is_new, token[..., None], beams.tokens[row, parent])
 
-    old, searching = beams.found, beams.searching
-    scores = log_probability / length_penalty(step + 1, alpha)
-    scores = jnp.where(ends & searching[:, None], scores, -jnp.inf)
+    old = beams.found
+    scores = jnp.where(ends, log_probability / length_penalty(step + 1, alpha), -jnp.inf)
     score, best = jax.lax.top_k(jnp.concatenate([old.score, scores], axis=1), rules.nbest)
     alive, kept = jax.lax.top_k(jnp.where(ends, -jnp.inf, log_probability), rules.beam)
     # Probability only falls, so a live beam scores at best its present one over the last penalty.
-    hopeful = alive[:, 0] / length_penalty(beams.limit, alpha) > score[:, -1]
+    last = (
+        jnp.minimum(beams.limit, beams.step + 1 + rules.horizon) if rules.horizon else beams.limit
+    )
+    hopeful = alive[:, 0] / length_penalty(last, alpha) > score[:, -1]
     found = Found(
         tokens=jnp.concatenate([old.tokens, tokens], axis=1)[row, best],
         length=jnp.concatenate([old.length, (step + 1).repeat(count, axis=1)], axis=1)[row, best],
         score=score,
-        complete=old.complete | (searching & ~hopeful),
+        complete=~hopeful,
     )
     extended = beams._replace(
-        tokens=tokens[row, kept], log_probability=alive, step=beams.step + searching, found=found
+        tokens=tokens[row, kept], log_probability=alive, step=beams.step + 1, found=found
     )
     return extended, parent[row, kept]
 
@@ -108,9 +109,7 @@ def _allowed(
 ) -> Float[Array, "batch beam vocab"]:
     """The logits, with -inf for each token that may not come next."""
     ids, step = jnp.arange(logits.shape[-1])[None, None], beams.step[:, None, None]
-    banned = jnp.isin(ids, jnp.array(rules.unwritable_ids, int))
-    banned |= (ids == rules.end_id) & (step == 0)  # Text never translates to nothing.
-    allowed = jnp.where(banned, -jnp.inf, logits)
+    allowed = _writable(logits, ids, beams, rules)
     if rules.no_repeat:
         allowed = _without_repeats(allowed, beams, rules.no_repeat)
     if rules.sampling:  # A greedy step with one token allowed.
@@ -120,6 +119,14 @@ def _allowed(
         given = jnp.where(ids == jnp.take_along_axis(beams.tokens, step, axis=2), logits, -jnp.inf)
         allowed = jnp.where(step < beams.forced[:, None, None], given, allowed)
     return allowed
+
+
+def _writable(logits: Array, ids: Array, beams: Beams, rules: Rules) -> Array:
+    """Of any `logits` for `ids`. The end does not come first: text never becomes nothing."""
+    banned = (ids == rules.end_id) & (beams.step[:, None, None] == 0)
+    for special in rules.unwritable_ids:
+        banned |= ids == special
+    return jnp.where(banned, -jnp.inf, logits)
 
 
 def _without_repeats(
@@ -157,23 +164,40 @@ def _draw(
 
 
 def _best_continuations(
-    logits: Float[Array, "batch beam vocab"], offset: Float[Array, "batch beam"], count: int
+    beams: Beams, logits: Float[Array, "batch beam vocab"], rules: Rules, count: int
 ) -> tuple[Float[Array, "batch count"], Int[Array, "batch count"], Int[Array, "batch count"]]:
     """The likeliest `count` extensions of a sentence's beams: log-probability, parent and token.
 
-    They lie in the `count` blocks with the largest maxima, so only those blocks are sorted. A
-    log-probability is a logit plus its beam's `offset`.
+    They lie in the `count` blocks with the largest maxima, so only those blocks are sorted.
     """
-    batch, beam, vocab = logits.shape
-    padded = jnp.pad(logits, ((0, 0), (0, 0), (0, -vocab % BLOCK)), constant_values=-jnp.inf)
-    blocks = padded.reshape(batch, beam, -1, BLOCK)
-    maxima = (blocks.max(axis=-1) + offset[..., None]).reshape(batch, -1)
-    _, best_blocks = jax.lax.top_k(maxima, min(count, maxima.shape[1]))
-    parent, block = jnp.divmod(best_blocks, blocks.shape[2])
+    batch, _, vocab = logits.shape
+    plain = not (rules.no_repeat or rules.sampling or rules.forcing)
+    whole = _in_blocks(logits)
+    blocks, within = (
+        whole if plain else _in_blocks(_allowed(beams, logits, rules)),
+        jnp.arange(BLOCK)[None, None],
+    )
+    maxima = jax.lax.optimization_barrier(blocks.max(axis=3))  # Or `top` would read all again.
+    top = (maxima if plain else logits).max(axis=2)
+    total = jnp.exp(whole - top[..., None, None]).sum(axis=(2, 3))
+    offset = beams.log_probability - top - jnp.log(total)
+    if plain:  # Banning the few special tokens in their own blocks saves a pass over all.
+        for i in {token // BLOCK for token in (rules.end_id, *rules.unwritable_ids)}:
+            writable = _writable(blocks[:, :, i], i * BLOCK + within, beams, rules)
+            maxima = maxima.at[:, :, i].set(writable.max(axis=2))
+    scores = (maxima + offset[..., None]).reshape(batch, -1)
+    parent, block = jnp.divmod(
+        jax.lax.top_k(scores, min(count, scores.shape[1]))[1], blocks.shape[2]
+    )
 
-    row = jnp.arange(batch)[:, None]
+    row, ids = jnp.arange(batch)[:, None], block[..., None] * BLOCK + within
     candidates = blocks[row, parent, block] + offset[row, parent][..., None]
+    candidates = _writable(candidates, ids, beams, rules) if plain else candidates
     log_probability, best = jax.lax.top_k(candidates.reshape(batch, -1), count)
-    which, within = jnp.divmod(best, BLOCK)
-    token = jnp.minimum(block[row, which] * BLOCK + within, vocab - 1)
-    return log_probability, parent[row, which], token
+    token = jnp.minimum(ids.reshape(batch, -1)[row, best], vocab - 1)
+    return log_probability, parent[row, best // BLOCK], token
+
+
+def _in_blocks(logits: Float[Array, "batch beam vocab"]) -> Float[Array, "batch beam blocks block"]:
+    room = (0, 0), (0, 0), (0, -logits.shape[2] % BLOCK)
+    return jnp.pad(logits, room, constant_values=-jnp.inf).reshape(*logits.shape[:2], -1, BLOCK)

@@ -7,11 +7,12 @@ import logging
 from collections.abc import Iterable, Iterator
 
 from t2017.data.vocabulary import Vocabulary
-from t2017.decoding.batching import Hypothesis, Request, Searcher
+from t2017.decoding.batching import Hypothesis, Searcher
 from t2017.decoding.candidates import Candidate, best_joined, by_least_risk, joined
 from t2017.decoding.forcing import require_at_most
 from t2017.decoding.interventions import interventions, require_alike_at_every_step
 from t2017.decoding.options import Options
+from t2017.decoding.planning import Request
 from t2017.decoding.search import Rules
 from t2017.decoding.splitting import split_line
 from t2017.errors import UserError
@@ -20,6 +21,7 @@ from t2017.trained import Description
 log = logging.getLogger(__name__)
 
 CHUNK_REQUESTS = 8192  # Sorted by length together. Memory does not grow beyond them.
+HORIZON = 4  # Where products are rounded, this changes fewer outputs than the rounding does.
 
 
 class Session:
@@ -57,6 +59,7 @@ class Session:
             nbest=1 if asked.sampling else int(asked.nbest),
             no_repeat=int(asked.no_repeat or 0),
             forcing=any(forced for _, forced in sources),
+            horizon=HORIZON * (self._searcher.model.precision != "float32" and decode.alpha <= 1),
         )
         requests = [self._request(*source) for source in sources for _ in range(self._draws)]
         found = iter(

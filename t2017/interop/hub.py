@@ -87,8 +87,8 @@ def _download(name: str, file: str) -> Path | None:
 
 def _read_safetensors(repository: Repository, file: str) -> Tensors:
     try:
-        with safetensors.safe_open(repository.find(file) or file, "numpy") as opened:
-            return {name: opened.get_tensor(name).astype(np.float32) for name in opened.keys()}  # noqa: SIM118
+        stored = safetensors.numpy.load_file(repository.find(file) or file)
+        return {name: x.astype(np.float32, copy=False) for name, x in stored.items()}
     except (safetensors.SafetensorError, FileNotFoundError) as error:
         raise UserError(f"{file} of {repository.name} is missing or damaged.") from error
 

@@ -1,6 +1,8 @@
 """Between the Flax parameter tree and another library's flat dictionary of tensors."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
@@ -35,15 +37,23 @@ def to_params(
 ) -> Params:
     """Every parameter of the model, from the tensor of its name. Kernels are transposed."""
     params = {}
-    shapes = parameter_shapes(build_transformer(config, vocabulary, "float32"))
-    for path, expected in flatten_dict(shapes).items():
+    for path, expected in flatten_dict(_shapes(config, vocabulary)).items():
         tensor = tensors[name_of(path)]
-        params[path] = tensor.T.copy() if path[-1] == "kernel" else tensor
+        params[path] = tensor.T if path[-1] == "kernel" else tensor
         if params[path].shape != expected.shape:
             raise UserError(
                 f"The shape {tensor.shape} of {name_of(path)} does not fit config.json."
             )
     return unflatten_dict(params)
+
+
+def _shapes(config: Config, vocabulary: Vocabulary) -> Params:
+    """A stack's layers are alike, so only one is traced."""
+    c = config.model
+    shallow = replace(config, model=replace(c, encoder_layers=1, decoder_layers=1))
+    shapes = dict(parameter_shapes(build_transformer(shallow, vocabulary, "float32")))
+    stacks = c.attention_layers(["encoder", "decoder"])
+    return shapes | {f"{stack}_{i}": shapes[f"{stack}_0"] for stack, i in stacks}
 
 
 def reorder_channels(params: Params, order: np.ndarray) -> Params:
@@ -53,7 +63,11 @@ def reorder_channels(params: Params, order: np.ndarray) -> Params:
         if path == ("output_bias",):
             return x
         if len(path) == 1 or path[-2].endswith(("norm", "output", "contract")):  # They write them.
-            return x[..., order]
-        return x[order] if path[-1] == "kernel" else x
+            return x.take(order, axis=-1)
+        return x.take(order, axis=0) if path[-1] == "kernel" else x
 
-    return unflatten_dict({path: reorder(path, x) for path, x in flatten_dict(params).items()})
+    flat = flatten_dict(params)
+    with ThreadPoolExecutor() as threads:
+        return unflatten_dict(
+            dict(zip(flat, threads.map(reorder, flat, flat.values()), strict=True))
+        )

@@ -69,7 +69,9 @@ class Attention(nn.Module):
         if view.bias is not None:
             scores += of_heads(view.bias, self.kept)
         scores = jnp.where(view.mask[:, None], probe(self, "scores", scores), MASKED)
-        weights = probe(self, "attention", nn.softmax(scores))
+        weights = probe(
+            self, "attention", nn.softmax(jax.lax.collapse(scores, 0, 3)).reshape(scores.shape)
+        )
         heads = probe(self, "heads", matmul(weights, values, self.precision).swapaxes(1, 2))
 
         if gate is not None:

@@ -23,16 +23,24 @@ class Linear(nn.Module):
         zeros = nn.with_logical_partitioning(nn.initializers.zeros, self.axes[1:])
         kernel = self._weights("kernel", glorot, x.shape[-1], self.width)
         bias = self._weights("bias", zeros, self.width) if self.biased else 0
-        if self.has_variable("params", "kernel_unit"):
-            return (
-                int8_product("bli,io->blo", x, kernel, self.variables["params"]["kernel_unit"])
-                + bias
-            )
-        return product("bli,io->blo", x, kernel, self.precision) + bias
+        return weighted(self, "kernel", "bli,io->blo", x, kernel) + bias
 
     def _weights(self, name: str, init: Any, *shape: int) -> Any:
         """Where pruning took every head they are empty, and a checkpoint cannot hold them."""
         return self.param(name, init, shape) if all(shape) else jnp.zeros(shape)
+
+
+def weighted(module: Any, name: str, spec: str, x: Array, weights: Array) -> Array:
+    """The product with `module`'s parameter `name`, which rounding.py may have made int8."""
+    if weights.dtype != jnp.int8:
+        return product(spec, x, weights, module.precision)
+    if module.has_variable("params", f"{name}_balance"):
+        x *= module.get_variable("params", f"{name}_balance")
+    own = jnp.maximum(abs(x).max(axis=-1, keepdims=True), 1e-30) / 127  # Each token's own unit.
+    # Adding this leaves the nearest whole number in the lowest bits, faster than rounding does.
+    whole = jax.lax.bitcast_convert_type(x * (1 / own) + 1.5 * 2**23, jnp.int32).astype(jnp.int8)
+    sums = jnp.einsum(spec, whole, weights, preferred_element_type=jnp.int32)
+    return sums * own * module.get_variable("params", f"{name}_unit")
 
 
 def matmul(
@@ -41,12 +49,12 @@ def matmul(
     precision: str,
 ) -> Float[Array, "batch heads rows columns"]:
     """`a @ b` for each head. Where `b` has fewer heads, each serves a group of `a`'s."""
-    if a.shape[1] > b.shape[1]:
-        grouped = a.reshape(*b.shape[:2], -1, a.shape[3])
-        return matmul(grouped, b, precision).reshape(*a.shape[:3], -1)
-    if a.shape[2] == 1 and precision == "float32":  # Greedy search: XLA's own loop for it is slow.
+    if a.shape[:3] == (*b.shape[:2], 1) and precision == "float32":  # XLA's own loop is slow here.
         return (a.mT * b).sum(axis=2, keepdims=True)
-    return product("bhri,bhic->bhrc", a, b, precision)
+    # With two batch axes, XLA's CPU compiler would widen bfloat16 operands first.
+    b = jax.lax.collapse(b, 0, 2)
+    grouped = a.reshape(len(b), a.shape[0] * a.shape[1] * a.shape[2] // max(1, len(b)), a.shape[3])
+    return product("nri,nic->nrc", grouped, b, precision).reshape(*a.shape[:3], b.shape[2])
 
 
 def product(spec: str, a: Array, b: Array, precision: str) -> Array:
@@ -54,15 +62,6 @@ def product(spec: str, a: Array, b: Array, precision: str) -> Array:
     if precision == "float32":  # By default GPUs and TPUs would round float32 operands.
         return jnp.einsum(spec, a, b, precision="highest")
     return _bfloat16_product(spec, a.astype(jnp.float32), b.astype(jnp.float32))
-
-
-def int8_product(spec: str, x: Array, weights: Array, unit: Float[Array, "outputs"]) -> Array:
-    """For `weights` that count in `unit`. Each token's vector gets a unit of its own."""
-    own = jnp.maximum(abs(x).max(axis=-1, keepdims=True), 1e-30) / 127
-    whole = jnp.round(x / own).astype(jnp.int8)
-    return (
-        jnp.einsum(spec, whole, weights, preferred_element_type=jnp.int32) * own * unit[None, None]
-    )
 
 
 def operand_type(precision: str) -> Any:

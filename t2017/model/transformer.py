@@ -12,7 +12,7 @@ from t2017.config import ModelConfig
 from t2017.model.attention import Gate, Memory, Slots, View
 from t2017.model.dropout import Dropout, Seeds
 from t2017.model.layers import DecoderLayer, EncoderLayer, Hidden
-from t2017.model.linear import int8_product, product
+from t2017.model.linear import weighted
 from t2017.model.positions import positions_in, same_sentence, sinusoids
 from t2017.model.probes import probe
 from t2017.model.variants import NORMS, RelativeBias
@@ -120,10 +120,7 @@ class Transformer(nn.Module):
     def logits(self, x: Hidden) -> Float[Array, "batch length vocab"]:
         """The output projection: the embedding matrix again, with no scale or bias."""
         matrix = self.embedding if self.config.tied_output else self.output
-        if self.has_variable("params", "output_unit"):
-            logits = int8_product("ble,ve->blv", x, matrix, self.variables["params"]["output_unit"])
-        else:
-            logits = product("ble,ve->blv", x, matrix, self.precision)
+        logits = weighted(self, "output", "ble,ve->blv", x, matrix)
         if self.config.output_bias:
             logits += self.output_bias
         logits = nn.with_logical_constraint(logits, ("batch", "length", "vocab"))

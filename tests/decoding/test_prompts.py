@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import t2017
-from t2017.decoding.batching import Hypothesis, Request, Searcher
+from t2017.decoding.batching import Hypothesis, Searcher
 from t2017.decoding.conversation import Conversation
+from t2017.decoding.planning import Request
 from t2017.decoding.search import Rules, Sampling
 from t2017.decoding.translator import Translator
 from t2017.runs.loading import load_model

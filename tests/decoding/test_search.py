@@ -7,9 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from t2017 import compiled
 from t2017.config import ModelConfig
-from t2017.decoding import pool
-from t2017.decoding.batching import Request, Searcher
+from t2017.decoding import batching, pool
+from t2017.decoding.batching import Searcher
+from t2017.decoding.planning import Job, Request, Sizes, plan
 from t2017.decoding.search import Rules
 from t2017.model.ensemble import Ensemble
 from t2017.model.transformer import Transformer
@@ -153,19 +155,29 @@ def test_output_with_no_end_runs_to_its_own_limit_without_special_ids(beam):
         assert min(found.tokens) > END
 
 
-def test_a_search_that_outgrows_its_cache_starts_again_and_finds_the_same():
-    params, requests = ending_sometimes(MANY, 1), random_requests(8, 300, extra=20)
-    rules, searcher, plans = Rules(4, END, (0, 1, START)), Searcher(MANY, params), []
+@pytest.mark.parametrize("model", [MANY, OTHER.clone(vocab_size=300)], ids=["paper", "t5"])
+def test_a_search_that_outgrows_its_cache_moves_on_and_finds_the_same(model, monkeypatch):
+    params, requests = random_params(model), random_requests(20, 300, extra=10)
+    monkeypatch.setattr(batching, "plan", lambda *_: [Job([*range(20)], Sizes(4, 16, 24, 96))])
+    expected = search(model, params, requests, 4)
+    monkeypatch.setattr(batching, "plan", lambda *_: [Job([*range(20)], Sizes(16, 16, 24, 11, 4))])
+    found = search(model, params, requests, 4)
+    assert [h.tokens for h in found] == [h.tokens for h in expected]
+    assert [h.score for h in found] == pytest.approx([h.score for h in expected], abs=1e-4)
 
-    def cramped(waiting, rules, growth):
-        plans.append(len(waiting))
-        for job in Searcher.plan(searcher, waiting, rules, growth):
-            yield job if growth > 1 else job._replace(program=job.program._replace(slots=14))
 
-    searcher.plan = cramped
-    found, expected = searcher(requests, rules, 0.6, {}), search(MANY, params, requests, 4)
-    assert plans[1] > 0
-    assert [h.tokens for [h] in found] == [h.tokens for h in expected]
+def test_a_second_start_traces_nothing_and_a_damaged_program_is_replaced(tmp_path, monkeypatch):
+    monkeypatch.setenv("T2017_CACHE_DIR", str(tmp_path))
+    params, requests, results = random_params(FEW), [Request([4, 5, END], 7)], []
+    for start in ("first", "damaged", "second"):
+        compiled._slot.cache_clear()
+        if start == "damaged":
+            for path in (tmp_path / "compiled/whole").iterdir():
+                path.write_bytes(path.read_bytes()[:100])
+        if start == "second":
+            monkeypatch.setattr(Transformer, "apply", None)
+        results.append(search(FEW, params, requests, 3))
+    assert results[0] == results[1] == results[2]
 
 
 def test_rows_are_used_again_at_the_end_of_a_learned_position_table():
@@ -182,13 +194,14 @@ def test_rows_are_used_again_at_the_end_of_a_learned_position_table():
 
 
 def test_few_shapes_serve_any_input():
-    searcher, rules = Searcher(MANY, {}), Rules(4, END, ())
-    programs = {
-        job.program
-        for count in range(1, 3000, 97)
-        for job in searcher.plan(dict(enumerate(random_requests(count, 9, 50, 120))), rules, 1)
-    }
-    assert len(programs) <= 15
+    shapes = set()
+    for count in range(1, 3000, 97):
+        requests = random_requests(count, 9, 50, 120)
+        jobs = list(plan(requests, beam=4, streams=2, beams=256, refills=4))
+        assert sorted(i for job in jobs for i in job.requests) == [*range(count)]
+        assert all(len(requests[i].source) <= job.first.width for job in jobs for i in job.requests)
+        shapes |= {job.first for job in jobs}
+    assert len(shapes) <= 20
 
 
 def test_the_sources_keys_and_values_are_projected_once():
@@ -201,8 +214,14 @@ def test_the_sources_keys_and_values_are_projected_once():
         ruined[layer]["cross_attention"][name]["kernel"] *= np.nan
     found = [
         pool.advance(
-            program, p, pool.empty_pool(program, p, new), new, jnp.array([0]), jnp.float32(0.6), 0
-        )[0].sentences.beams.found
+            program,
+            p,
+            pool.empty_pool(program, p, new),
+            new,
+            jnp.array([0]),
+            jnp.float32(0.6),
+            jnp.int32(0),
+        )[0].beams.found
         for p in ({"params": params}, {"params": ruined})
     ]
     assert found[0].score == found[1].score > -np.inf

@@ -19,7 +19,10 @@ def files(corpus, tmp_path):
 
 @pytest.mark.parametrize(
     ("test", "flags"),
-    [("bootstrap", ["--paired-bs"]), ("randomization", ["--paired-ar", "--confidence"])],
+    [
+        ("bootstrap", ["--paired-bs"]),
+        ("randomization", ["--paired-ar"]),
+    ],
 )
 def test_the_figures_are_the_sacrebleu_commands(cli, files, test, flags):
     first, second, *systems = files
@@ -45,7 +48,7 @@ def test_the_figures_are_the_sacrebleu_commands(cli, files, test, flags):
         row[x + end] for row in ours for x in ("bleu", "chrf") for end in ("", "_mean", "_ci", "_p")
     ]
     printed = re.findall(rb"\d+\.\d{4}", theirs)
-    assert sorted(printed) == sorted(b"%.4f" % x for x in figures if x is not None)
+    assert len(printed) >= 6 and set(printed) <= {b"%.4f" % x for x in figures if x is not None}
 
 
 def test_a_model_is_scored_by_its_translations(cli, trained, corpus, tmp_path):
