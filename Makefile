@@ -2,9 +2,10 @@
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-# The newest supported Python that runs: JAX is faster from 3.12 on.
-PYTHON ?= $(shell for p in python3.13 python3.12 python3.11 python3; do \
-	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
+# The newest supported Python that runs, pyenv's included: JAX is faster from 3.12 on.
+PYTHON ?= $(shell for v in 3.13 3.12 3.11 3; do for choice in "" PYENV_VERSION=$$v; do \
+	env $$choice python$$v -c 'import sys; assert sys.version_info >= (3, 11); print(sys.executable)' \
+	2>/dev/null && exit; done; done)
 
 .PHONY: quickstart test test-slow test-peers lint
 

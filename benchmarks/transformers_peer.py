@@ -17,6 +17,7 @@ def load(
     import torch
     import transformers
 
+    transformers.logging.disable_progress_bar()
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
         folder, dtype=getattr(torch, precision)
     )

@@ -3,7 +3,7 @@
     python -m benchmarks.translate MODEL --source FILE --reference FILE [--prefix TEXT]
 
 All have the same weights, go from text to text, and count the tokens of their own output. Each runs
-in a process of its own, whose peak memory is shown. A peer is loaded and warm, and takes the best of
+in a process of its own, whose peak memory is shown. A peer is loaded and warm, at the best of
 its settings on a sample. A size of 1 is the mean of ten sentences, translated one at a time.
 """
 

@@ -2,7 +2,8 @@
 
 JAX's own cache finds a program by its traced form, and tracing the model takes longer than
 translating a page. Here the key is what goes into the trace: the source, the libraries' versions
-and settings, the static argument, and the shapes of the others.
+and settings, the static argument, and the shapes of the others. A program is bound to its device, so
+this is for one CPU alone. Elsewhere JAX's cache serves.
 """
 
 import collections
@@ -14,10 +15,10 @@ import pickle
 import threading
 import uuid
 from collections.abc import Callable
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import flax
 import jax
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
@@ -30,20 +31,21 @@ _locks: dict[str, threading.Lock] = collections.defaultdict(threading.Lock)
 class Storable:
     """A jitted function whose first argument is static, and identified by its `repr`."""
 
-    def __init__(self, function: Callable[..., Any], donated: tuple[int, ...] = ()) -> None:
+    def __init__(self, function: Callable[..., Any], **jit_options: Any) -> None:
         self._function = function
-        self._jit = functools.partial(  # An unused argument still says which device to run on.
-            jax.jit, static_argnums=0, donate_argnums=donated, keep_unused=True
-        )
+        # An unused argument still says which device to run on.
+        self._jit = functools.partial(jax.jit, static_argnums=0, keep_unused=True, **jit_options)
         self.jitted = self._jit(function)
 
     def stored(self, static: Any, *like: Any) -> Callable[..., Any]:
         """The function of the other arguments, for any that are shaped `like` these."""
-        if jax.default_backend() != "cpu" or jax.device_count() > 1:  # It is bound to its device.
+        settings = jax.config.values
+        wanted = settings["jax_enable_compilation_cache"] and not settings["jax_disable_jit"]
+        if not wanted or jax.default_backend() != "cpu" or jax.device_count() > 1:
             return functools.partial(self.jitted, static)
         leaves, tree = jax.tree.flatten(like)
-        inputs = self._function.__name__, static, tree, [(x.shape, str(x.dtype)) for x in leaves]
-        key = hashlib.sha256(f"{_surroundings()} {inputs}".encode()).hexdigest()[:32]
+        inputs = self._function.__name__, static, tree, [*map(jax.typeof, leaves)]
+        key = hashlib.sha256(f"{_surroundings()} {settings} {inputs}".encode()).hexdigest()[:32]
         with _locks[key]:  # Another stream may be compiling the same.
             if not (slot := _slot(key)):
                 slot.append(_read(key) or _write(key, self._compile(static, like)))
@@ -83,9 +85,7 @@ def _path(key: str) -> Path:
 
 @functools.cache
 def _surroundings() -> str:
-    package = Path(__file__).parent
-    sources = [package / "config.py", *package.glob("model/*.py"), *package.glob("decoding/*.py")]
-    code = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()
-    settings = sorted(item for item in os.environ.items() if item[0].startswith(("XLA_", "JAX_")))
-    versions = jax.__version__, jax.lib.__version__, flax.__version__
-    return f"{code} {versions} {settings} {jax.config.jax_enable_x64} {cpu_features()}"
+    sources = sorted(Path(__file__).parent.glob("**/*.py"))
+    code = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    versions = [version(name) for name in ("jax", "jaxlib", "flax", "optax")]
+    return f"{code} {versions} {os.environ.get('XLA_FLAGS')} {cpu_features()}"

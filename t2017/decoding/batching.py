@@ -25,7 +25,7 @@ MAX_CPU_STREAMS = 8
 ENCODE, EMPTY_POOL, ADVANCE = (
     Storable(encode),
     Storable(empty_pool),
-    Storable(advance, donated=(2,)),
+    Storable(advance, donate_argnums=2),
 )
 
 Arrivals = Iterator[tuple[list[int], Sentences]]  # Requests by their index, and their rows.

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from t2017.config import ModelConfig
-from t2017.model.linear import Linear, matmul, operand_type
+from t2017.model.linear import Linear, matmul, operand_type, softmax
 from t2017.model.probes import probe
 from t2017.model.variants import in_equal_groups, of_heads, rotate
 
@@ -70,7 +70,7 @@ class Attention(nn.Module):
             scores += of_heads(view.bias, self.kept)
         scores = jnp.where(view.mask[:, None], probe(self, "scores", scores), MASKED)
         weights = probe(
-            self, "attention", nn.softmax(jax.lax.collapse(scores, 0, 3)).reshape(scores.shape)
+            self, "attention", softmax(scores)
         )
         heads = probe(self, "heads", matmul(weights, values, self.precision).swapaxes(1, 2))
 

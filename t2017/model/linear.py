@@ -51,10 +51,20 @@ def matmul(
     """`a @ b` for each head. Where `b` has fewer heads, each serves a group of `a`'s."""
     if a.shape[:3] == (*b.shape[:2], 1) and precision == "float32":  # XLA's own loop is slow here.
         return (a.mT * b).sum(axis=2, keepdims=True)
-    # With two batch axes, XLA's CPU compiler would widen bfloat16 operands first.
-    b = jax.lax.collapse(b, 0, 2)
-    grouped = a.reshape(len(b), a.shape[0] * a.shape[1] * a.shape[2] // max(1, len(b)), a.shape[3])
-    return product("nri,nic->nrc", grouped, b, precision).reshape(*a.shape[:3], b.shape[2])
+    rows = a.shape[1] * a.shape[2] // max(1, b.shape[1])
+    grouped = a.reshape(*b.shape[:2], rows, a.shape[3])
+    result = product("...ri,...ic->...rc", _merged(grouped, 2), _merged(b, 2), precision)
+    return result.reshape(*a.shape[:3], b.shape[3])
+
+
+def softmax(scores: Float[Array, "batch heads query key"]) -> Float[Array, "batch heads query key"]:
+    return nn.softmax(_merged(scores, 3)).reshape(scores.shape)
+
+
+def _merged(x: Array, axes: int) -> Array:
+    """The first `axes` as one, unless devices may split them. With several, XLA's CPU compiler
+    widens bfloat16 operands and loops over short rows."""
+    return x if jax.sharding.get_abstract_mesh().size > 1 else jax.lax.collapse(x, 0, axes)
 
 
 def product(spec: str, a: Array, b: Array, precision: str) -> Array:
