@@ -9,6 +9,7 @@ import warnings
 import torch
 from torch import nn
 
+from benchmarks.machine import peak_memory
 from t2017.config import Config, ModelConfig
 from t2017.data.cache import cached_vocabulary
 from t2017.data.corpus import find_corpus
@@ -59,6 +60,36 @@ class Peer(nn.Module):
         return hidden @ self.embedding.weight.T
 
 
+class JoeyPeer(nn.Module):
+    """Joey NMT's own encoder and decoder, in the same loop."""
+
+    def __init__(self, c: ModelConfig, vocab_size: int, max_length: int) -> None:
+        from joeynmt.decoders import TransformerDecoder
+        from joeynmt.embeddings import Embeddings
+        from joeynmt.encoders import TransformerEncoder
+
+        super().__init__()
+        shared = {"hidden_size": c.d_model, "ff_size": c.d_ff, "num_heads": c.heads}
+        shared |= {"dropout": c.dropout, "emb_dropout": c.dropout}
+        shared |= {"layer_norm": "pre" if c.pre_norm else "post"}
+        self.embed = Embeddings(c.d_model, scale=True, vocab_size=vocab_size, padding_idx=PAD)
+        nn.init.normal_(self.embed.lut.weight, std=c.d_model**-0.5)
+        self.encoder = TransformerEncoder(num_layers=c.encoder_layers, **shared)
+        self.decoder = TransformerDecoder(c.decoder_layers, vocab_size=vocab_size, **shared)
+        self.decoder.output_layer.weight = self.embed.lut.weight
+        for name, module in self.named_modules():  # As in `Peer`, only the paper's dropout.
+            if name.endswith(("_att.dropout", "pwff_layer.2")):
+                module.p = 0.0
+
+    def forward(self, source: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+        inputs = nn.functional.pad(target[:, :-1], (1, 0), value=START)
+        source_mask, target_mask = ((x != PAD)[:, None] for x in (source, inputs))
+        encoded, _ = self.encoder(self.embed(source), None, source_mask)
+        return self.decoder(
+            self.embed(inputs), encoded, None, source_mask, None, None, target_mask
+        )[0]
+
+
 def bucketed(pairs: list[list[list[int]]], tokens: int) -> list[list[torch.Tensor]]:
     """Padded batches of similar lengths, with about `tokens` real target tokens, shuffled."""
     pairs = sorted(pairs, key=lambda pair: (max(map(len, pair)), len(pair[1]), len(pair[0])))
@@ -76,8 +107,9 @@ def bucketed(pairs: list[list[list[int]]], tokens: int) -> list[list[torch.Tenso
 
 
 def tokens_per_second(
-    config: Config, warm_up: int, updates: int, precision: str, micro_tokens: int
-) -> float:
+    config: Config, warm_up: int, updates: int, precision: str, micro_tokens: int, peer: str
+) -> tuple[float, int]:
+    """Also the peak memory."""
     corpus = find_corpus(config.data, "train")
     vocabulary = cached_vocabulary(corpus, config.data)
     sources, targets = map(
@@ -88,8 +120,21 @@ def tokens_per_second(
     batches = itertools.cycle(bucketed(pairs, micro_tokens))
 
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    model = Peer(config.model, vocabulary.size, config.data.max_length).to(device)
+    build = JoeyPeer if peer == "joey" else Peer
+    model = build(config.model, vocabulary.size, config.data.max_length).to(device)
     optimizer = torch.optim.Adam(model.parameters(), 1e-5, (0.9, 0.98), 1e-9, fused=True)
+
+    def loss_of(source: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(device, torch.bfloat16, enabled=precision == "bfloat16"):
+            return nn.functional.cross_entropy(
+                model(source, target).flatten(0, 1),
+                target.flatten(),
+                ignore_index=PAD,
+                label_smoothing=config.train.label_smoothing,
+            )
+
+    if peer == "compiled":
+        loss_of = torch.compile(loss_of, dynamic=True)
 
     def update() -> int:
         count = 0
@@ -97,15 +142,7 @@ def tokens_per_second(
             batches, round(config.train.batch_tokens / micro_tokens)
         ):
             count += int((target != PAD).sum())
-            source, target = source.to(device), target.to(device)
-            with torch.autocast(device, torch.bfloat16, enabled=precision == "bfloat16"):
-                loss = nn.functional.cross_entropy(
-                    model(source, target).flatten(0, 1),
-                    target.flatten(),
-                    ignore_index=PAD,
-                    label_smoothing=config.train.label_smoothing,
-                )
-            loss.backward()
+            loss_of(source.to(device), target.to(device)).backward()
         optimizer.step()
         optimizer.zero_grad()
         return count
@@ -118,4 +155,4 @@ def tokens_per_second(
         update()
     start = clock()
     tokens = sum(update() for _ in range(updates))
-    return tokens / (clock() - start)
+    return tokens / (clock() - start), peak_memory()

@@ -1,75 +1,90 @@
-"""Training speed: `t2017 train` beside PyTorch's nn.Transformer, on the same text, in one run.
+"""Training speed: `t2017 train` beside PyTorch, on the same text, in one run.
 
     python -m benchmarks.train --config base --config.data.train=PREFIX
 
-Both count real target tokens a second, in updates of `train.batch_tokens`, after a warm-up.
-t2017's figure is by the clock of metrics.jsonl, so it includes the input pipeline. PyTorch's
-batches are prepared beforehand, and it is tried at several micro-batch sizes.
+All count real target tokens a second, in updates of `train.batch_tokens`, after a warm-up.
+t2017's figure is by the clock of metrics.jsonl, so it includes the input pipeline. A peer's
+batches are prepared beforehand, and it is tried at each of its settings.
 """
 
 import argparse
+import itertools
 import json
-import subprocess
+import re
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+import time
 from pathlib import Path
 
-from benchmarks.machine import describe_machine
+from benchmarks.machine import apart, describe_machine, run_t2017
 from t2017.cli.options import add_config, split_overrides
-from t2017.config import PRECISIONS, Config
+from t2017.config import PRECISIONS
 from t2017.presets import load_config
 
 WARM_UP = 2
+PEERS = ("eager", "compiled", "joey")
 
 
-def t2017_speed(name: str, overrides: dict[str, str], precision: str, updates: int) -> float:
-    fields = {"steps": WARM_UP + updates, "log_every": WARM_UP, "precision": precision}
+def measure_t2017(name: str, overrides: dict[str, str], precision: str, updates: int) -> float:
+    fields = {"steps": WARM_UP + updates, "log_every": 1, "precision": precision}
+    fields |= {"checkpoint_every": WARM_UP + updates}
     overrides = overrides | {f"train.{field}": str(value) for field, value in fields.items()}
+    if updates > 10:  # Each row makes the host wait for the device.
+        overrides["train.log_every"] = str(WARM_UP)
     flags = [f"--config.{field}={value}" for field, value in overrides.items()]
     with tempfile.TemporaryDirectory() as workdir:
-        command = [sys.executable, "-m", "t2017", "train", "--config", name, "--workdir", workdir]
-        subprocess.run([*command, *flags], check=True, stderr=subprocess.DEVNULL)
-        first, *_, last = map(json.loads, Path(workdir, "metrics.jsonl").read_text().splitlines())
-    return (last["tokens"] - first["tokens"]) / (last["time"] - first["time"])
+        launch = time.time()
+        finished = run_t2017("train", "--config", name, "--workdir", workdir, *flags)
+        rows = [*map(json.loads, Path(workdir, "metrics.jsonl").read_text().splitlines())]
+    first, last = next(row for row in rows if row["step"] == WARM_UP), rows[-1]
+    seconds = last["time"] - first["time"]
+    speed = (last["tokens"] - first["tokens"]) / seconds
+    rate, at_peak = re.findall(r"peak .* ([\d,]+) GFLOP/s, .* ([\d,]+) tokens", finished.said)[0]
+    to_first_step = rows[0]["time"] - (rows[0]["step"] - 1) * seconds / updates - launch
+    print(
+        f"  {'t2017':<26}{speed:10,.0f} tokens/s {finished.peak / 1e9:5.1f} GB   "
+        f"{speed / int(at_peak.replace(',', '')):.0%} of {rate} GFLOP/s, "
+        f"first step done after {to_first_step:.1f} s",
+        flush=True,
+    )
+    return speed
 
 
-def pytorch_speed(config: Config, *settings: object) -> float:
+def measure_peer(*settings: object) -> tuple[float, int]:
     from benchmarks.pytorch_transformer import tokens_per_second
 
-    # In a process of its own, so that neither framework holds the other's memory or threads.
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(tokens_per_second, config, WARM_UP, *settings).result()
+    return tokens_per_second(*settings)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     add_config(parser)
-    parser.add_argument("--updates", type=int, default=4, help="how many are timed")
-    parser.add_argument("--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS)
-    parser.add_argument("--peer-micro-tokens", nargs="+", type=int, default=[1000, 2000, 4000])
+    add = parser.add_argument
+    add("--updates", type=int, default=4, help="how many are timed")
+    add("--starts", type=int, default=2, help="of t2017. The last counts; the first may compile.")
+    add("--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS)
+    add("--peers", nargs="*", choices=PEERS, default=PEERS[:2])
+    add("--peer-micro-tokens", nargs="+", type=int, default=[1000, 2000, 4000])
     overrides, rest = split_overrides(sys.argv[1:])
     args = parser.parse_args(rest)
-    overrides["optimizer.name"] = "adam"  # The peer's fastest optimizer, on both sides.
+    overrides["optimizer.name"] = "adam"  # The peers' fastest optimizer, on both sides.
     config = load_config(args.config, overrides)
 
-    print(describe_machine("torch"))
-    print(f"{args.config}, {config.train.batch_tokens:,} target tokens an update")
+    print(describe_machine(*["torch"] * bool(args.peers)))
     for precision in args.precisions:
-        ours = t2017_speed(args.config, overrides, precision, args.updates)
-        peer = {
-            size: pytorch_speed(config, args.updates, precision, size)
-            for size in args.peer_micro_tokens
-            if size <= config.train.batch_tokens
-        }
-        tried = ", ".join(f"{speed:,.0f} at {size}" for size, speed in peer.items())
-        best = max(peer.values())
-        print(
-            f"{precision:<9} t2017 {ours:,.0f} tokens/s   nn.Transformer {best:,.0f} ({tried})   "
-            f"ratio {ours / best:.2f}",
-            flush=True,
-        )
+        print(f"{args.config}, {precision}, {config.train.batch_tokens:,} target tokens an update")
+        for _ in range(args.starts):
+            ours = measure_t2017(args.config, overrides, precision, args.updates)
+        best = 0.0
+        for peer, size in itertools.product(args.peers, args.peer_micro_tokens):
+            if size <= config.train.batch_tokens:
+                speed, peak = apart(
+                    measure_peer, config, WARM_UP, args.updates, precision, size, peer
+                )
+                name, best = f"PyTorch, {peer}, {size:,}", max(best, speed)
+                print(f"  {name:<26}{speed:10,.0f} tokens/s {peak / 1e9:5.1f} GB", flush=True)
+        if best:
+            print(f"  ratio to the best peer: {ours / best:.2f}")
 
 
 if __name__ == "__main__":

@@ -10,29 +10,21 @@ its settings on a sample. A size of 1 is the mean of ten sentences, translated o
 import argparse
 import dataclasses
 import functools
-import multiprocessing
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import t2017
 from benchmarks import ctranslate2_peer, transformers_peer
-from benchmarks.machine import describe_machine, peak_memory
+from benchmarks.machine import apart, describe_machine, peak_memory, run_t2017
 from t2017.data.corpus import ParallelFiles
 from t2017.evaluation.scores import bleu
 from t2017.runs.loading import find_run, load_model
 
 SINGLES, SAMPLE = 10, 128
-MEASURED_COMMAND = (
-    "import sys, t2017.cli.main as t2017; t2017.main(); import benchmarks.machine as machine; "
-    "print(machine.peak_memory(), file=sys.stderr)"
-)
 PEERS = {"CTranslate2": ctranslate2_peer, "generate": transformers_peer}
 
 
@@ -78,7 +70,7 @@ class Bench:
         if find_run(args.model)[0]:
             self.exports["generate"] = folder / "marian"
         for path in (self.exports[peer] for peer in args.peers if self.exports[peer] != args.model):
-            _t2017("export", args.model, "--format", path.name, "--output", path)
+            run_t2017("export", args.model, "--format", path.name, "--output", path)
 
     def compare(self, beam: int, size: int, precision: str) -> None:
         args, speeds = self.args, {}
@@ -90,7 +82,7 @@ class Bench:
                 timed = self._command(some, beam, precision)
                 speeds["command"] = self._show(f"t2017 translate, {start} start", some, timed, 1)
             if size <= args.loaded_up_to:
-                timed = _apart(_ours, args, [x for x, _ in pairs], beam, size, precision)
+                timed = apart(_ours, args, [x for x, _ in pairs], beam, size, precision)
                 speeds["loaded"] = self._show("t2017, loaded", pairs, timed, len(pairs) // size)
         for peer in args.peers:
             # CTranslate2 has no bfloat16 on a CPU, and `generate` no int8.
@@ -101,7 +93,7 @@ class Bench:
                     else pairs
                 )
                 lines = [f"{args.prefix} {source}" for source, _ in some]
-                timed = _apart(
+                timed = apart(
                     _peer, peer, self.exports[peer], self.described, lines, beam, size, precision
                 )
                 speed = self._show(
@@ -113,7 +105,7 @@ class Bench:
         source, output = self.folder / "source", self.folder / "output"
         source.write_text("".join(f"{line}\n" for line, _ in pairs), "utf-8")
         flags = f"--beam={beam}", f"--precision={precision}", f"--prefix={self.args.prefix}"
-        seconds, peak = _t2017(
+        seconds, peak, _ = run_t2017(
             "translate", self.args.model, "--input", source, "--output", output, *flags
         )
         return Timed(output.read_text("utf-8").split("\n")[:-1], seconds, peak)
@@ -133,19 +125,6 @@ def _spread(items: list[Any], count: int) -> list[Any]:
     """A short test set is repeated. Nothing here remembers a sentence."""
     step = max(1, len(items) // count)
     return [items[i * step % len(items)] for i in range(count)]
-
-
-def _t2017(*argv: Any) -> tuple[float, int]:
-    """The seconds and the peak memory of a command."""
-    start = time.perf_counter()
-    command = [sys.executable, "-c", MEASURED_COMMAND, *map(str, argv)]
-    said = subprocess.run(command, check=True, stderr=subprocess.PIPE).stderr
-    return time.perf_counter() - start, int(said.split()[-1])
-
-
-def _apart(function: Callable[..., Timed], *args: Any) -> Timed:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *args).result()
 
 
 def _time(translate: Callable[[list[str]], list[str]], lines: list[str], size: int) -> Timed:

@@ -2,8 +2,8 @@
 
 JAX's own cache finds a program by its traced form, and tracing the model takes longer than
 translating a page. Here the key is what goes into the trace: the source, the libraries' versions
-and settings, the static argument, and the shapes of the others. A program is bound to its device, so
-this is for one CPU alone. Elsewhere JAX's cache serves.
+and settings, the static argument, and the shapes of the others. A program is bound to its device,
+so this is for one CPU alone. Elsewhere JAX's cache serves.
 """
 
 import collections

@@ -152,6 +152,7 @@ class TrainConfig:
     freeze: str = setting("", "Parts that do not train, such as `embedding,encoder`.")
     remat: bool = setting(False, "Recompute each layer in the backward pass, to save memory.")
     deterministic: bool = setting(False, "On GPUs, use only kernels that repeat bit for bit.")
+    profile: bool = setting(False, "Trace three updates of each start, into `tensorboard/`.")
     log_every: int = setting(100, "Updates between rows of `metrics.jsonl`.", low=1)
     eval_every: int = setting(3000, "Updates between validations.", low=1)
     checkpoint_every: int = setting(1500, "Updates between checkpoints.", low=1)

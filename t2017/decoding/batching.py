@@ -16,10 +16,10 @@ from t2017.decoding.pool import Program, Sentences, advance, empty_pool, encode
 from t2017.decoding.search import Found, Rules, length_penalty
 from t2017.model.shapes import count_parameters
 from t2017.model.transformer import Params, Variables
-from t2017.runtime import usable_cores
+from t2017.runtime import keep_freed_memory, usable_cores
 
 CPU_BEAMS, ACCELERATOR_BEAMS = 256, 2048  # In a pool, over all its sentences.
-LARGE_MODEL = 15_000_000  # Parameters. Its steps are slow enough to repay more frequent refills.
+LARGE_MODEL = 15_000_000  # Parameters. Its steps are slow enough to repay frequent refills.
 MAX_CPU_STREAMS = 8
 
 ENCODE, EMPTY_POOL, ADVANCE = (
@@ -44,7 +44,7 @@ class Searcher:
         self.model = model
         on_cpu = jax.default_backend() == "cpu"
         self.beams = CPU_BEAMS if on_cpu else ACCELERATOR_BEAMS
-        self.refills = 8 if on_cpu and count_parameters(params) > LARGE_MODEL else 4
+        self.large = on_cpu and count_parameters(params) > LARGE_MODEL
         self.copies = [jax.device_put(params, device) for device in jax.local_devices()]
         self.streams = max(len(self.copies), min(usable_cores(), MAX_CPU_STREAMS) * on_cpu)
         self._programs: dict[tuple[Any, ...], Callable[..., Any]] = {}
@@ -59,11 +59,13 @@ class Searcher:
     ) -> list[list[Hypothesis]]:
         """The best hypotheses for each request, in order. `alone`, none is batched or padded."""
         search = _Search(self, requests, rules, alpha, edits)
-        planned = plan(requests, rules.beam, self.streams, self.beams, self.refills)
+        planned = plan(requests, rules.beam, self.streams, self.beams, 8 if self.large else 4)
         jobs = list(one_by_one(requests, rules.beam) if alone else planned)
         if len(jobs) == 1:
             search.run(jobs[0], self.copies[0])
             return search.results
+        if self.large:  # A small model's streams would only queue for malloc's one arena.
+            keep_freed_memory()
         with ThreadPoolExecutor(self.streams) as threads:
             try:
                 list(threads.map(search.run, jobs, itertools.cycle(self.copies)))

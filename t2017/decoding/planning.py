@@ -64,9 +64,9 @@ def one_by_one(requests: Sequence[Request], beam: int) -> Iterator[Job]:
 
 def larger(sizes: Sizes, beam: int) -> Sizes:
     """The pool for the few searches that outgrow the cache of this one, or outlast the rest."""
-    return sizes._replace(
-        rows=math.ceil(sizes.rows / 4), slots=min(3 * sizes.slots, sizes.steps * beam)
-    )
+    factor = 2 if sizes.rows > 16 else 4  # Large steps save programs, once few rows are at stake.
+    slots = min(factor * sizes.slots, sizes.steps * beam)
+    return sizes._replace(rows=math.ceil(sizes.rows / factor), slots=slots)
 
 
 def ladder(size: float, first: int) -> int:

@@ -69,9 +69,7 @@ class Attention(nn.Module):
         if view.bias is not None:
             scores += of_heads(view.bias, self.kept)
         scores = jnp.where(view.mask[:, None], probe(self, "scores", scores), MASKED)
-        weights = probe(
-            self, "attention", softmax(scores)
-        )
+        weights = probe(self, "attention", softmax(scores))
         heads = probe(self, "heads", matmul(weights, values, self.precision).swapaxes(1, 2))
 
         if gate is not None:

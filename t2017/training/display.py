@@ -12,8 +12,12 @@ log = logging.getLogger(__name__)
 
 
 class Display:
-    def __init__(self, steps: int) -> None:
-        self._steps = steps
+    def __init__(self, steps: int, peak_rate: float, flops_a_token: int) -> None:
+        self._steps, self._at_peak = steps, peak_rate / flops_a_token
+        log.info(
+            "The peak on one matrix product is %s GFLOP/s, which would be %s tokens/s.",
+            *(f"{x:,.0f}" for x in (peak_rate / 1e9, self._at_peak)),
+        )
         self._recent: collections.deque[tuple[float, int, int]] = collections.deque(maxlen=1000)
         self._bar = Bar(steps, "compiling")
 
@@ -37,5 +41,6 @@ class Display:
             left = datetime.timedelta(
                 seconds=round((self._steps - step) * (now - then) / (step - first))
             )
-            status += f"  {(tokens - tokens_then) / (now - then):,.0f} tokens/s  {left} left"
+            speed = (tokens - tokens_then) / (now - then)
+            status += f"  {speed:,.0f} tokens/s  {speed / self._at_peak:.0%} of peak  {left} left"
         return status

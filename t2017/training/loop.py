@@ -32,11 +32,13 @@ from t2017.runtime import (
     keep_freed_memory,
 )
 from t2017.trained import TrainedModel, build_transformer
+from t2017.training.arithmetic import matrix_rate, training_flops
 from t2017.training.data import TrainingData, prepare_on_all_hosts
 from t2017.training.display import Display
 from t2017.training.fine_tuning import frozen_parts, starting_point
 from t2017.training.metrics import Metrics, Tally, samples
 from t2017.training.opening import open_run, require_one_config
+from t2017.training.profiling import Profile
 from t2017.training.selection import Selection
 from t2017.training.signals import Stopped, StopRequest
 from t2017.training.step import Outcome, State, Steps
@@ -110,6 +112,7 @@ class _Trainer:
                 )
                 self.state = self.state._replace(params=params)
         self.selection = Selection(run)
+        self.profile = Profile(run, start, config.train.steps, config.train.profile)
         self.metrics = None
         if hosts.is_leader():
             self.metrics = resources.enter_context(closing(Metrics(run, start)))
@@ -118,7 +121,11 @@ class _Trainer:
             )
 
     def finish(self) -> None:
-        with closing(Display(self.config.train.steps)) as self.display:
+        report, rate = self.data.tokens.report, matrix_rate(self.steps.model.precision)
+        sources = report.source_tokens / report.target_tokens
+        flops = training_flops(self.config.model, self.data.vocabulary.size, sources=sources)
+        display = Display(self.config.train.steps, self.steps.mesh.size * rate, flops)
+        with closing(display) as self.display, closing(self.profile):
             self._update_to_the_end()
         self.checkpoints.wait()
         if self.metrics:
@@ -131,6 +138,7 @@ class _Trainer:
         pending: list[tuple[int, Outcome]] = []
         self.clock = time.monotonic()
         for step in range(self.start + 1, train.steps + 1):
+            self.profile.before(step, self.state)
             batch = distribute(functools.partial(self.batches, step), self.places, self.steps.mesh)
             self.state, outcome = self.steps.update(self.state, batch, self.places, seed, step)
             pending.append((step, outcome))

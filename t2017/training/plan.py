@@ -7,7 +7,7 @@ from typing import Any
 import jax
 from jax.sharding import AbstractMesh
 
-from t2017.config import Config, ModelConfig
+from t2017.config import Config
 from t2017.data.cache import given_vocabulary
 from t2017.data.packing import WANTED_FILL, round_up
 from t2017.model.shapes import count_parameters
@@ -15,6 +15,7 @@ from t2017.model.transformer import Transformer
 from t2017.parallel.layout import activation_bytes, gathered_bytes, lay_out, rows_that_fit
 from t2017.parallel.mesh import AXES, mesh_shape
 from t2017.runtime import device_memory
+from t2017.training.arithmetic import training_flops
 from t2017.training.fine_tuning import starting_point
 from t2017.training.step import state_shapes
 
@@ -76,7 +77,7 @@ def make_plan(config: Config, devices: int | None = None, device_bytes: int | No
     fit = rows_that_fit(config, vocab, parameters, length, device_bytes)
     _, micro_batches, share_rows = lay_out(rows, fit, mesh.shape).shape
     device_rows = share_rows // fsdp
-    flops = 3 * rows * length * _forward_flops(config.model, vocab, length)
+    flops = rows * length * training_flops(config.model, vocab, length)
     memory = {
         "weights": weights,
         "optimizer": _shard_bytes(state.optimizer),
@@ -104,12 +105,3 @@ def make_plan(config: Config, devices: int | None = None, device_bytes: int | No
 def _shard_bytes(shapes: Any) -> int:
     leaves = jax.tree.leaves(shapes)
     return sum(math.prod(x.sharding.shard_shape(x.shape)) * x.dtype.itemsize for x in leaves)
-
-
-def _forward_flops(c: ModelConfig, vocab: int, length: int) -> int:
-    """Of the matrix products, for a target token with its source token."""
-    kept = [c.kept(*place) for place in c.attention_layers()]
-    heads, kv_heads = sum(map(len, kept)), sum(len(set(c.groups(x))) for x in kept)
-    attention = (c.d_k + c.d_v) * ((heads + kv_heads) * c.d_model + heads * length)
-    feed_forward = (c.encoder_layers + c.decoder_layers) * (2 + c.gated) * c.d_model * c.d_ff
-    return 2 * (attention + feed_forward + vocab * c.d_model)
