@@ -29,35 +29,37 @@ _locks: dict[str, threading.Lock] = collections.defaultdict(threading.Lock)
 
 
 class Storable:
-    """A jitted function whose first argument is static, and identified by its `repr`."""
+    """`jax.jit(function, ...)`. `identity` stands for all that the function closes over."""
 
-    def __init__(self, function: Callable[..., Any], **jit_options: Any) -> None:
-        self._function = function
-        # An unused argument still says which device to run on.
-        self._jit = functools.partial(jax.jit, static_argnums=0, keep_unused=True, **jit_options)
+    def __init__(self, function: Callable[..., Any], identity: str = "", **options: Any) -> None:
+        self._function, self._identity = function, identity
+        self._jit = functools.partial(jax.jit, **options)
         self.jitted = self._jit(function)
 
-    def stored(self, static: Any, *like: Any) -> Callable[..., Any]:
-        """The function of the other arguments, for any that are shaped `like` these."""
+    def __call__(self, *args: Any) -> Any:
+        return self.jitted(*args)
+
+    def stored(self, *like: Any, static: tuple[Any, ...] = ()) -> Callable[..., Any]:
+        """The function of arguments shaped `like` these, after `static` ones with a true `repr`."""
         settings = jax.config.values
         wanted = settings["jax_enable_compilation_cache"] and not settings["jax_disable_jit"]
         if not wanted or jax.default_backend() != "cpu" or jax.device_count() > 1:
-            return functools.partial(self.jitted, static)
+            return functools.partial(self.jitted, *static)
         leaves, tree = jax.tree.flatten(like)
-        inputs = self._function.__name__, static, tree, [*map(jax.typeof, leaves)]
+        inputs = self._function.__name__, self._identity, static, tree, [*map(jax.typeof, leaves)]
         key = hashlib.sha256(f"{_surroundings()} {settings} {inputs}".encode()).hexdigest()[:32]
         with _locks[key]:  # Another stream may be compiling the same.
             if not (slot := _slot(key)):
-                slot.append(_read(key) or _write(key, self._compile(static, like)))
+                slot.append(_read(key) or _write(key, self._compile(*static, *like)))
             return slot[0]
 
-    def _compile(self, static: Any, like: Any) -> Any:
+    def _compile(self, *like: Any) -> Any:
         def renamed(*args: Any) -> Any:
             return self._function(*args)
 
         # A program that came from JAX's own cache would be stored without its kernels.
         renamed.__name__ = f"{self._function.__name__}_{uuid.uuid4().hex}"
-        return self._jit(renamed).lower(static, *like).compile()
+        return self._jit(renamed).lower(*like).compile()
 
 
 @functools.lru_cache(maxsize=256)

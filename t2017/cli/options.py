@@ -135,6 +135,7 @@ def load_translator(args: argparse.Namespace) -> Any:
     try:
         return t2017.load([args.model, *args.ensemble], args.precision)
     finally:
+        gc.freeze()
         gc.enable()
 
 

@@ -19,14 +19,12 @@ from t2017.model.transformer import Params, Variables
 from t2017.runtime import keep_freed_memory, usable_cores
 
 CPU_BEAMS, ACCELERATOR_BEAMS = 256, 2048  # In a pool, over all its sentences.
-LARGE_MODEL = 15_000_000  # Parameters. Its steps are slow enough to repay frequent refills.
+LARGE_MODEL = 15_000_000  # Parameters. Its scratch memory is worth keeping between calls.
 MAX_CPU_STREAMS = 8
 
-ENCODE, EMPTY_POOL, ADVANCE = (
-    Storable(encode),
-    Storable(empty_pool),
-    Storable(advance, donate_argnums=2),
-)
+ENCODE = Storable(encode, static_argnums=0)
+EMPTY_POOL = Storable(empty_pool, static_argnums=0, keep_unused=True)  # They name its device.
+ADVANCE = Storable(advance, static_argnums=0, donate_argnums=2)
 
 Arrivals = Iterator[tuple[list[int], Sentences]]  # Requests by their index, and their rows.
 
@@ -44,7 +42,7 @@ class Searcher:
         self.model = model
         on_cpu = jax.default_backend() == "cpu"
         self.beams = CPU_BEAMS if on_cpu else ACCELERATOR_BEAMS
-        self.large = on_cpu and count_parameters(params) > LARGE_MODEL
+        self.parameters = count_parameters(params)
         self.copies = [jax.device_put(params, device) for device in jax.local_devices()]
         self.streams = max(len(self.copies), min(usable_cores(), MAX_CPU_STREAMS) * on_cpu)
         self._programs: dict[tuple[Any, ...], Callable[..., Any]] = {}
@@ -59,12 +57,14 @@ class Searcher:
     ) -> list[list[Hypothesis]]:
         """The best hypotheses for each request, in order. `alone`, none is batched or padded."""
         search = _Search(self, requests, rules, alpha, edits)
-        planned = plan(requests, rules.beam, self.streams, self.beams, 8 if self.large else 4)
+        planned = plan(requests, rules.beam, self.streams, self.beams, self.parameters)
         jobs = list(one_by_one(requests, rules.beam) if alone else planned)
         if len(jobs) == 1:
             search.run(jobs[0], self.copies[0])
             return search.results
-        if self.large:  # A small model's streams would only queue for malloc's one arena.
+        if (
+            self.parameters > LARGE_MODEL
+        ):  # A small model's streams would only queue for malloc's one arena.
             keep_freed_memory()
         with ThreadPoolExecutor(self.streams) as threads:
             try:
@@ -74,13 +74,13 @@ class Searcher:
         return search.results
 
     def call(
-        self, function: Storable, program: Program, stage: int, variables: Variables, *args: Any
+        self, function: Storable, program: Program, stage: Any, variables: Variables, *args: Any
     ) -> Any:
-        """The program and the stage fix the shapes of the arguments."""
+        """The program and the stage, which is how sentences arrive, fix the arguments' shapes."""
         if "edits" in variables:  # They are users' functions, which no key can identify.
-            return function.jitted(program, variables, *args)
+            return function(program, variables, *args)
         if (key := (function, program[1:], stage)) not in self._programs:
-            self._programs[key] = function.stored(program, variables, *args)
+            self._programs[key] = function.stored(variables, *args, static=(program,))
         return self._programs[key](variables, *args)
 
 
@@ -102,10 +102,10 @@ class _Search:
 
     def run(self, job: Job, params: Params) -> None:
         variables, sizes = {"params": params, **self._edits}, job.first
-        overflow = self._pool(sizes, 0, variables, self._encoded(job, variables))
+        overflow = self._pool(sizes, (sizes, None), variables, self._encoded(job, variables))
         while sizes.slots < sizes.steps * self._rules.beam:
             before, sizes = sizes, larger(sizes, self._rules.beam)
-            overflow = self._pool(sizes, before.slots, variables, _gathered(overflow, sizes))
+            overflow = self._pool(sizes, (sizes, before), variables, _gathered(overflow, sizes))
         list(overflow)  # There is none from the last pool, but asking for it drives them all.
 
     def _encoded(self, job: Job, variables: Variables) -> Arrivals:
@@ -115,17 +115,20 @@ class _Search:
             arrays = _arrays([self._requests[i] for i in indices], job.first)
             yield (
                 indices,
-                self._searcher.call(ENCODE, self._program(job.first), 0, variables, *arrays),
+                self._searcher.call(
+                    ENCODE, self._program(job.first), job.first, variables, *arrays
+                ),
             )
 
     def _pool(
-        self, sizes: Sizes, stage: int, variables: Variables, arrivals: Arrivals
+        self, sizes: Sizes, stage: Any, variables: Variables, arrivals: Arrivals
     ) -> Iterator[tuple[int, Sentences]]:
         """Search what arrives. Yields each sentence that is left unfinished, with its state."""
         size, program = sizes.arriving, self._program(sizes)
         # The last few go on in the next pool, which has fewer rows to leave idle.
         following = larger(sizes, self._rules.beam)
-        at_the_end = following.rows * (following.slots > sizes.slots and following.rows >= MIN_ROWS)
+        hands_on = sizes.thorough and following.slots > sizes.slots and following.rows >= MIN_ROWS
+        at_the_end = following.rows * hands_on
         in_row: dict[int, int] = {}
         pool, upcoming = None, next(arrivals, None)
         while upcoming and not self.cancelled.is_set():

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 MIN_WIDTH, MIN_STEPS, MIN_ROWS = 32, 96, 4
+LONG_SEARCH = 1e12  # Source tokens times parameters: some ten seconds on two cores.
+FEW = 64  # Sentences that fill a stream.
 MANY = 400  # Sentences of one width that repay a program of their own.
 FULL_POOL_SLOTS = 64  # A beam. Beyond it, pools have fewer rows, so that the cache does not grow.
 
@@ -22,12 +24,12 @@ class Sizes(NamedTuple):
     width: int
     steps: int
     slots: int
-    refills: int = 1  # The pool is refilled when one row in this many is free.
+    thorough: bool = False  # The search is long enough to repay more programs and more calls.
 
     @property
     def arriving(self) -> int:
-        """How many sentences enter at a time."""
-        return math.ceil(self.rows / self.refills)
+        """How many sentences enter at a time, once as many rows are free."""
+        return math.ceil(self.rows / (8 if self.thorough else 4))
 
 
 class Job(NamedTuple):
@@ -38,20 +40,25 @@ class Job(NamedTuple):
 
 
 def plan(
-    requests: Sequence[Request], beam: int, streams: int, beams: int, refills: int
+    requests: Sequence[Request], beam: int, streams: int, beams: int, parameters: int
 ) -> Iterator[Job]:
     """`beams` is the most that a pool has over all its rows."""
-    for width, indices in _by_width(requests):
+    tokens = sum(len(request.source) for request in requests)
+    thorough = tokens * parameters > LONG_SEARCH
+    for width, indices in _by_width(requests, thorough):
         steps = ladder(max(requests[i].limit for i in indices), MIN_STEPS)
         # Each step reads the whole cache, so it starts with room for the usual output alone.
         slots = min(16 * math.ceil(width * (1 + beam / 4) / 16), steps * beam)
-        shares = min(streams, math.ceil(len(indices) / MIN_ROWS))
+        # A small group is not split for streams that other groups can keep busy.
+        due = round(streams * sum(len(requests[i].source) for i in indices) / tokens)
+        shares = min(streams, max(1, due, len(indices) // FEW), math.ceil(len(indices) / MIN_ROWS))
         count = math.ceil(len(indices) / shares)
         # More rows take fewer steps, but more of them idle at the end: a square root balances.
         balanced = ladder(min(count, math.sqrt(count * beams / beam / 8)), MIN_ROWS)
-        rows = min(balanced, _most_rows(beams, beam, slots)) if count > 1 else 1
+        # XLA is several times as slow at multiplying one vector as two.
+        rows = min(balanced, _most_rows(beams, beam, slots)) if count > 1 else 1 + (beam == 1)
         yield from (
-            Job(indices[i::shares], Sizes(rows, width, steps, slots, refills))
+            Job(indices[i::shares], Sizes(rows, width, steps, slots, thorough))
             for i in range(shares)
         )
 
@@ -64,7 +71,7 @@ def one_by_one(requests: Sequence[Request], beam: int) -> Iterator[Job]:
 
 def larger(sizes: Sizes, beam: int) -> Sizes:
     """The pool for the few searches that outgrow the cache of this one, or outlast the rest."""
-    factor = 2 if sizes.rows > 16 else 4  # Large steps save programs, once few rows are at stake.
+    factor = 2 if sizes.thorough and sizes.rows > 16 else 4
     slots = min(factor * sizes.slots, sizes.steps * beam)
     return sizes._replace(rows=math.ceil(sizes.rows / factor), slots=slots)
 
@@ -78,14 +85,14 @@ def _most_rows(beams: int, beam: int, slots: int) -> int:
     return max(1, beams // beam // ladder(slots / beam / FULL_POOL_SLOTS, 1))
 
 
-def _by_width(requests: Sequence[Request]) -> Iterator[tuple[int, list[int]]]:
+def _by_width(requests: Sequence[Request], thorough: bool) -> Iterator[tuple[int, list[int]]]:
     def length(i: int) -> int:
         return len(requests[i].source)
 
     longest_first = sorted(range(len(requests)), key=length, reverse=True)
     for width, group in itertools.groupby(longest_first, lambda i: ladder(length(i), MIN_WIDTH)):
         indices, narrow = list(group), width // 2 if width == MIN_WIDTH else 3 * width // 4
-        if len(short := [i for i in indices if length(i) <= narrow]) >= MANY:
+        if len(short := [i for i in indices if length(i) <= narrow]) >= MANY and thorough:
             yield from [(width, indices[: -len(short)])] * (len(short) < len(indices))
             width, indices = narrow, short
         yield width, indices

@@ -31,7 +31,11 @@ class Repository:
         if not is_hub_name(self.name):
             path = Path(self.name, file).expanduser()
             return path if path.is_file() else None
-        return _download(self.name, file)
+        # Every file is of config.json's commit, so one that is in the cache needs no request.
+        config = _download(self.name, "config.json", None)
+        return config and (
+            config if file == config.name else _download(self.name, file, config.parent.name)
+        )
 
     def read(self, file: str) -> bytes:
         if not (path := self.find(file)):
@@ -63,20 +67,22 @@ class Repository:
 
 
 @functools.cache
-def _download(name: str, file: str) -> Path | None:
+def _download(name: str, file: str, commit: str | None) -> Path | None:
     """None if the hub has no such file or model. A failure to find that out is an error."""
     import huggingface_hub
     from huggingface_hub import constants, errors
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
-        return Path(huggingface_hub.hf_hub_download(name, file))
+        return Path(huggingface_hub.hf_hub_download(name, file, revision=commit))
     except (errors.RemoteEntryNotFoundError, errors.RepositoryNotFoundError):
         return None
     except (errors.EntryNotFoundError, OSError, ValueError) as error:
         # A mirror may answer with a bare 404. Offline, the cache's word is all there is.
         response = getattr(error.__cause__, "response", None)
-        known_absent = huggingface_hub.try_to_load_from_cache(name, file) is not None
+        known_absent = (
+            huggingface_hub.try_to_load_from_cache(name, file, revision=commit) is not None
+        )
         if getattr(response, "status_code", 0) == 404 or known_absent or constants.HF_HUB_OFFLINE:
             return None
         raise UserError(

@@ -49,8 +49,6 @@ def matmul(
     precision: str,
 ) -> Float[Array, "batch heads rows columns"]:
     """`a @ b` for each head. Where `b` has fewer heads, each serves a group of `a`'s."""
-    if a.shape[:3] == (*b.shape[:2], 1) and precision == "float32":  # XLA's own loop is slow here.
-        return (a.mT * b).sum(axis=2, keepdims=True)
     rows = a.shape[1] * a.shape[2] // max(1, b.shape[1])
     grouped = a.reshape(*b.shape[:2], rows, a.shape[3])
     result = product("...ri,...ic->...rc", _merged(grouped, 2), _merged(b, 2), precision)

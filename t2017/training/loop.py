@@ -105,7 +105,7 @@ class _Trainer:
             params, optimizer, tally = self.checkpoints.restore(start, *steps.shapes)
             self.state, self.tally = State(params, optimizer), Tally(**tally)
         else:
-            self.state, self.tally = steps.initial_state(config.seed), Tally()
+            self.state, self.tally = steps.initial_state.stored(config.seed)(config.seed), Tally()
             if initial:
                 params = hosts.to_devices(
                     with_gates(initial.params, config), steps.shardings.params
@@ -136,11 +136,13 @@ class _Trainer:
     def _update_to_the_end(self) -> None:
         train, seed = self.config.train, self.config.seed
         pending: list[tuple[int, Outcome]] = []
-        self.clock = time.monotonic()
+        self.clock, update = time.monotonic(), None
         for step in range(self.start + 1, train.steps + 1):
             self.profile.before(step, self.state)
             batch = distribute(functools.partial(self.batches, step), self.places, self.steps.mesh)
-            self.state, outcome = self.steps.update(self.state, batch, self.places, seed, step)
+            inputs = batch, self.places, seed, step
+            update = update or self.steps.update.stored(self.state, *inputs)
+            self.state, outcome = update(self.state, *inputs)
             pending.append((step, outcome))
             while len(pending) > 1:  # The host stays one update ahead, so no device waits for it.
                 self._count(*pending.pop(0))

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -11,7 +12,8 @@ import optax
 from jax.sharding import AbstractMesh, Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Float, Int
 
-from t2017.config import Config
+from t2017.compiled import Storable
+from t2017.config import Config, DataConfig
 from t2017.data.packing import Batch
 from t2017.model.dropout import Seeds
 from t2017.model.gates import final_gates, gates_at, penalty, with_gates
@@ -56,14 +58,16 @@ class Steps:
         self.optimizer = make_optimizer(config)
         self.shapes = state_shapes(config, model, mesh)
         self.shardings: State = jax.tree.map(lambda x: x.sharding, self.shapes)
-        self.initial_state = jax.jit(self._initial_state, out_shardings=self.shardings)
-        self.update = jax.jit(
+        identity = repr((self.model, _traced_part(config)))
+        self.initial_state = Storable(self._initial_state, identity, out_shardings=self.shardings)
+        self.update = Storable(
             self._update,
+            identity,
             donate_argnums=0,
             out_shardings=(self.shardings, NamedSharding(mesh, PartitionSpec())),
             compiler_options=_compiler_options(config),
         )
-        self.measure = jax.jit(self._measure)
+        self.measure = Storable(self._measure, identity)
 
     def _initial_state(self, seed: int) -> State:
         params = nn.unbox(initialise(self.model, jax.random.fold_in(jax.random.key(seed), WEIGHTS)))
@@ -127,6 +131,16 @@ class Steps:
         with logical_axes(self.mesh):
             totals = jax.vmap(total_of_share, spmd_axis_name="data")(*inputs)
         return jax.tree.map(lambda x: x.sum(axis=0), totals)
+
+
+def _traced_part(config: Config) -> Config:
+    """Less the fields that no step reads, so that runs which differ in those share programs."""
+    periods = {"log_every": 1, "eval_every": 1, "checkpoint_every": 1, "keep_every": 0}
+    train = replace(config.train, **periods, average=1, profile=False)  # type: ignore[arg-type]
+    if config.optimizer.decay == "rsqrt" and not config.prune.keep:
+        train = replace(train, steps=1)
+    data = DataConfig(max_length=config.data.max_length)
+    return replace(config, seed=0, init_from="", data=data, train=train)
 
 
 def _compiler_options(config: Config) -> dict[str, Any]:

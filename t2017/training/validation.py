@@ -64,5 +64,5 @@ def _losses(params: Params, steps: Steps, data: TrainingData) -> tuple[float, fl
     sizes = data.vocabulary.size, count_parameters(params), rows, length
     read = functools.partial(take, data.valid_rows, end_id=data.vocabulary.end_id)
     batch = distribute(read, agreed_layout(steps.config, *sizes, steps.mesh), steps.mesh)
-    loss, nll, tokens = map(np.asarray, steps.measure(params, batch))
+    loss, nll, tokens = map(np.asarray, steps.measure.stored(params, batch)(params, batch))
     return float(loss / tokens), float(nll / tokens)

@@ -135,3 +135,11 @@ def test_a_terminal_gets_a_bar(small, tmp_path):
         shown += os.read(ours, 4096)
     assert process.wait() == 0
     assert "━" in shown.decode() and b"step 24/24" in shown and b"tokens/s" in shown
+
+
+def test_a_profile_is_written_and_the_log_shows_the_share_of_peak(cli, small, tmp_path):
+    fields = {**small, "train.steps": 9, "train.profile": True, "data.valid": ""}
+    status, _, err = cli(*train_argv(tmp_path, fields))
+    assert status == 0 and "% of peak" in err and "trace from step 3" in err
+    [trace] = (tmp_path / "tensorboard/plugins/profile").glob("*/*.xplane.pb")
+    assert b"dot" in trace.read_bytes()

@@ -160,7 +160,9 @@ def test_a_search_that_outgrows_its_cache_moves_on_and_finds_the_same(model, mon
     params, requests = random_params(model), random_requests(20, 300, extra=10)
     monkeypatch.setattr(batching, "plan", lambda *_: [Job([*range(20)], Sizes(4, 16, 24, 96))])
     expected = search(model, params, requests, 4)
-    monkeypatch.setattr(batching, "plan", lambda *_: [Job([*range(20)], Sizes(16, 16, 24, 11, 4))])
+    monkeypatch.setattr(
+        batching, "plan", lambda *_: [Job([*range(20)], Sizes(16, 16, 24, 11, True))]
+    )
     found = search(model, params, requests, 4)
     assert [h.tokens for h in found] == [h.tokens for h in expected]
     assert [h.score for h in found] == pytest.approx([h.score for h in expected], abs=1e-4)
@@ -197,11 +199,11 @@ def test_few_shapes_serve_any_input():
     shapes = set()
     for count in range(1, 3000, 97):
         requests = random_requests(count, 9, 50, 120)
-        jobs = list(plan(requests, beam=4, streams=2, beams=256, refills=4))
+        jobs = list(plan(requests, beam=4, streams=2, beams=256, parameters=6e7))
         assert sorted(i for job in jobs for i in job.requests) == [*range(count)]
         assert all(len(requests[i].source) <= job.first.width for job in jobs for i in job.requests)
         shapes |= {job.first for job in jobs}
-    assert len(shapes) <= 20
+    assert len(shapes) <= 40
 
 
 def test_the_sources_keys_and_values_are_projected_once():

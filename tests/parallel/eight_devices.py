@@ -52,7 +52,7 @@ def examine(shape, fields, updates=3):
     plan = make_plan(config, mesh.size)
     places = lay_out(ROWS, config.train.micro_tokens // LENGTH, mesh.shape)
     batches = [distribute(functools.partial(read, step), places, mesh) for step in range(3)]
-    update = steps.update.lower(steps.shapes, batches[0], places, 0, 1).compile()
+    update = steps.update.jitted.lower(steps.shapes, batches[0], places, 0, 1).compile()
     state, losses = updates and steps.initial_state(0), []
     for step, batch in enumerate(batches[:updates], 1):
         state, outcome = update(state, batch, places, 0, step)

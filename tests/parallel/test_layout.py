@@ -31,7 +31,7 @@ def test_micro_batches_chosen_for_a_memory_fit_it_by_the_compilers_count(monkeyp
     fit = layout.rows_that_fit(config, 8000, 2_600_000, 128)
     places = layout.lay_out(3 * fit, fit, steps.mesh.shape)
     batch = Batch(*[jax.ShapeDtypeStruct((*places.shape, 128), jnp.int32)] * 4)
-    needs = steps.update.lower(steps.shapes, batch, places, 0, 1).compile().memory_analysis()
+    needs = steps.update.jitted.lower(steps.shapes, batch, places, 0, 1).compile().memory_analysis()
     assert memory / 4 < needs.temp_size_in_bytes + needs.argument_size_in_bytes < memory
 
 

@@ -9,7 +9,10 @@ from t2017.interop.hub import Repository
 
 
 def test_a_failed_download_is_not_taken_for_an_absent_file(monkeypatch):
-    def download(name, file):
+    def download(name, file, revision):
+        if file == "config.json":
+            return "snapshots/commit/config.json"
+        assert revision == "commit"
         cause = OSError()
         cause.response = types.SimpleNamespace(status_code=404 if file == "absent.json" else 503)
         raise errors.LocalEntryNotFoundError("") from cause

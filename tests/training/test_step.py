@@ -1,4 +1,5 @@
 import functools
+import re
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,7 @@ from t2017.parallel.mesh import make_mesh
 from t2017.presets import load_config
 from t2017.runs.directory import Run
 from t2017.trained import build_transformer
+from t2017.training.arithmetic import training_flops
 from t2017.training.data import prepare_data
 from t2017.training.loss import cross_entropy
 from t2017.training.optimizer import learning_rate, make_optimizer
@@ -132,3 +134,32 @@ def test_validation_counts_every_pair_once(setup):
         nll += [-table[i, token] for i, token in enumerate(target)]
     scores = validate(jax.device_get(params), steps, data).scores
     assert scores["perplexity"] == pytest.approx(np.exp(np.mean(nll)), rel=1e-4)
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_the_step_lowers_for_accelerators(setup, platform):
+    steps, _, batches = setup
+    steps = Steps(steps.config, steps.model.clone(precision="bfloat16"), steps.mesh)
+    places = lay_out(11, 3, steps.mesh.shape)
+    traced = steps.update.jitted.trace(steps.shapes, batches(1, places), places, 0, 1)
+    text = traced.lower(lowering_platforms=[platform]).as_text()
+    assert re.search(r"dot_general.*bf16>.*bf16>\) -> tensor<.*f32>", text)
+    assert "cpu" not in text and "callback" not in text
+
+
+def test_the_flops_are_those_of_the_products_in_the_step(setup):
+    steps, data, batches = setup
+    batch = jax.tree.map(jnp.array, batches(1, np.arange(2)))
+    forward = jax.make_jaxpr(lambda params: steps.model.apply({"params": params}, *batch))
+
+    def flops(jaxpr):
+        for equation in jaxpr.eqns:
+            if equation.primitive.name == "dot_general":
+                (summed, _), _ = equation.params["dimension_numbers"]
+                inner = np.prod([equation.invars[0].aval.shape[axis] for axis in summed])
+                yield 2 * inner * equation.outvars[0].aval.size
+            elif "jaxpr" in equation.params:
+                yield from flops(equation.params["jaxpr"])
+
+    each = training_flops(steps.config.model, data.vocabulary.size, batch.target.shape[1])
+    assert 3 * sum(flops(forward(steps.shapes.params))) == each * batch.target.size
