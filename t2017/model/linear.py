@@ -96,10 +96,10 @@ def _forward(spec: str, a: Array, b: Array) -> tuple[Array, tuple[Array, Array]]
 def _backward(spec: str, operands: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
     a, b = operands
     left, right, out = spec.replace("->", ",").split(",")
-    return (
-        _rounded(f"{out},{right}->{left}", gradient, b),
-        _rounded(f"{left},{out}->{right}", a, gradient),
-    )
+    of_a = _rounded(f"{out},{right}->{left}", gradient, b)
+    if right == "ve":  # Left to itself, XLA transposes the logits' gradient, and not the small `a`.
+        return of_a, jax.lax.optimization_barrier(_rounded(f"{left},{out}->ev", a, gradient)).T
+    return of_a, _rounded(f"{left},{out}->{right}", a, gradient)
 
 
 _bfloat16_product.defvjp(_forward, _backward)

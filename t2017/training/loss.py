@@ -1,6 +1,7 @@
 """Cross-entropy with label smoothing (section 5.4)."""
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,9 +23,30 @@ def cross_entropy(
     smoothing: float,
 ) -> Sums:
     """The true token gets probability 1 - `smoothing`, and the others share the rest equally."""
-    vocab = logits.shape[-1]
+    loss, nll = _losses(logits, targets, smoothing)
+    return Sums(loss.sum(where=real), jax.lax.stop_gradient(nll).sum(where=real), real.sum())
+
+
+# Autodiff would pass over the logits several times. Their gradient is the softmax less the target.
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _losses(logits: Array, targets: Array, smoothing: float) -> tuple[Array, Array]:
+    return _forward(logits, targets, smoothing)[0]
+
+
+def _forward(logits: Array, targets: Array, smoothing: float) -> tuple[Any, Any]:
     normaliser = jax.nn.logsumexp(logits, axis=-1)
     true = jnp.take_along_axis(logits, targets[..., None], axis=-1)[..., 0]
-    mean_of_others = (logits.sum(axis=-1) - true) / (vocab - 1)
+    mean_of_others = (logits.sum(axis=-1) - true) / (logits.shape[-1] - 1)
     loss = normaliser - (1 - smoothing) * true - smoothing * mean_of_others
-    return Sums(loss.sum(where=real), (normaliser - true).sum(where=real), real.sum())
+    return (loss, normaliser - true), (logits, targets, normaliser)
+
+
+def _backward(smoothing: float, kept: Any, weights: Any) -> tuple[Array, None]:
+    logits, targets, normaliser = kept
+    vocab = logits.shape[-1]
+    is_true = jnp.arange(vocab)[None, None] == targets[..., None]
+    wanted = jnp.where(is_true, 1 - smoothing, smoothing / (vocab - 1))
+    return (jnp.exp(logits - normaliser[..., None]) - wanted) * weights[0][..., None], None
+
+
+_losses.defvjp(_forward, _backward)
