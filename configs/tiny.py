@@ -30,6 +30,6 @@ def get_config() -> ConfigDict:
     config.train.batch_tokens = 2000
     config.train.log_every = 20
     config.train.eval_every = 400
-    config.train.checkpoint_every = 50
-    config.train.average = 3
+    config.train.checkpoint_every = 100
+    config.train.average = 2
     return config
