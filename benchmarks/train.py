@@ -4,7 +4,9 @@
 
 All count real target tokens a second, in updates of `train.batch_tokens`, after a warm-up.
 t2017's figure is by the clock of metrics.jsonl, so it includes the input pipeline. A peer's
-batches are prepared beforehand, and it is tried at each of its settings.
+batches are prepared beforehand, and it is tried at each of its settings. The peer "joey" needs
+
+    pip install --no-deps joeynmt && pip install importlib_metadata subword-nmt tensorboard
 """
 
 import argparse

@@ -62,9 +62,8 @@ class Searcher:
         if len(jobs) == 1:
             search.run(jobs[0], self.copies[0])
             return search.results
-        if (
-            self.parameters > LARGE_MODEL
-        ):  # A small model's streams would only queue for malloc's one arena.
+        # A small model's streams would only queue for malloc's one arena.
+        if self.parameters > LARGE_MODEL and jax.default_backend() == "cpu":
             keep_freed_memory()
         with ThreadPoolExecutor(self.streams) as threads:
             try:
