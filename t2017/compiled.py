@@ -20,10 +20,13 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import psutil
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
 from t2017.files import cache_root, replacing
 from t2017.runtime import cpu_features
+
+SOURCE = Path(__file__).parent
 
 _locks: dict[str, threading.Lock] = collections.defaultdict(threading.Lock)
 
@@ -43,7 +46,7 @@ class Storable:
         """The function of arguments shaped `like` these, after `static` ones with a true `repr`."""
         settings = jax.config.values
         wanted = settings["jax_enable_compilation_cache"] and not settings["jax_disable_jit"]
-        if not wanted or jax.default_backend() != "cpu" or jax.device_count() > 1:
+        if not wanted or jax.default_backend() != "cpu" or jax.device_count() > 1 or _edited():
             return functools.partial(self.jitted, *static)
         leaves, tree = jax.tree.flatten(like)
         inputs = self._function.__name__, self._identity, static, tree, [*map(jax.typeof, leaves)]
@@ -85,9 +88,15 @@ def _path(key: str) -> Path:
     return cache_root() / "compiled" / "whole" / key
 
 
+def _edited() -> bool:
+    """Whether the source has changed since this process began, and so may not be what it runs."""
+    began = psutil.Process().create_time()
+    return any(path.stat().st_ctime > began for path in SOURCE.glob("**/*.py"))
+
+
 @functools.cache
 def _surroundings() -> str:
-    sources = sorted(Path(__file__).parent.glob("**/*.py"))
+    sources = sorted(SOURCE.glob("**/*.py"))
     code = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     versions = [version(name) for name in ("jax", "jaxlib", "flax", "optax")]
     return f"{code} {versions} {os.environ.get('XLA_FLAGS')} {cpu_features()}"

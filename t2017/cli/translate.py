@@ -3,11 +3,12 @@
 import argparse
 import json
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from t2017.cli.options import add_model_and_search, load_translator, search_of
-from t2017.data.text import checked_blocks, line_writer, reusable_lines, stream_blocks
+from t2017.data.text import checked_blocks, line_writer, read_lines, reusable_lines, stream_blocks
 from t2017.errors import UserError
 
 
@@ -31,6 +32,8 @@ def run(args: argparse.Namespace) -> None:
         if args.target_prefix is not None:
             raise UserError("Give --target-prefix or --target-prefixes, not both.")
         options["target_prefix"] = reusable_lines(args.target_prefixes)
+        if args.input and args.input.is_file():
+            _require_one_each(args.input, args.target_prefixes, options["target_prefix"])
     blocks = checked_blocks(args.input) if args.input else stream_blocks(stdin, "Standard input")
     translator = load_translator(args)
     inputs = [args.input or Path("/dev/stdin"), *filter(None, [args.target_prefixes])]
@@ -43,6 +46,12 @@ def run(args: argparse.Namespace) -> None:
         else:
             for translations in translator.stream(blocks, **options):
                 write(translations)
+
+
+def _require_one_each(source: Path, path: Path, prefixes: Iterable[str]) -> None:
+    lines, count = (sum(1 for _ in x) for x in (read_lines(source), prefixes))
+    if lines != count:
+        raise UserError(f"{source} has {lines:,} lines, but {path} has {count:,}. Give one each.")
 
 
 def _as_json(candidates: list[Any]) -> str:

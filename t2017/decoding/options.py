@@ -35,7 +35,7 @@ class Options:
     seed: int = 0
     nbest: int = 1  # How many candidates, or samples, for a line.
     mbr: int | None = None  # Choose among this many samples by minimum Bayes risk.
-    target_prefix: str | Iterable[str] = ""  # How every output begins, or each line's.
+    target_prefix: str | Iterable[str] | None = None  # How every output begins, or each line's.
     no_repeat: int | None = None  # No run of this many tokens comes twice.
     sentences: bool = False  # Translate each line sentence by sentence.
     mask_heads: HeadNames = ""

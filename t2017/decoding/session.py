@@ -20,7 +20,7 @@ from t2017.trained import Description
 
 log = logging.getLogger(__name__)
 
-CHUNK_REQUESTS = 8192  # Sorted by length together. Memory does not grow beyond them.
+CHUNK_REQUESTS = 8192  # Sorted by length together. No more are held at a time.
 HORIZON = 4  # Where products are rounded, this changes fewer outputs than the rounding does.
 
 
@@ -40,7 +40,7 @@ class Session:
 
     def stream(self, blocks: Iterable[Iterable[str]]) -> Iterator[list[list[Candidate]]]:
         """Each line's candidates, a chunk of lines at a time. It never waits for the next block."""
-        given, done = self._asked.target_prefix, 0
+        given, done = "" if self._asked.target_prefix is None else self._asked.target_prefix, 0
         beginnings = itertools.repeat(given) if isinstance(given, str) else iter(given)
         for lines in map(iter, blocks):
             while chunk := list(itertools.islice(lines, CHUNK_REQUESTS // self._draws)):

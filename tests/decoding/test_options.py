@@ -88,6 +88,7 @@ def test_the_best_ways_to_join_parts():
     [
         ("--nbest 5 --beam 2", "a beam of at least 5"),
         ("--nbest 2 --format text", "--format jsonl"),
+        ("--target-prefixes {trained}/synthetic/test.de", "has 500. Give one each"),
         ("--nbest 0", "nbest must be"),
         ("--mbr 4 --beam 2", "Sampling follows one"),
         ("--no-repeat 99", "no_repeat must be"),

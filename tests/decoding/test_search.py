@@ -182,6 +182,14 @@ def test_a_second_start_traces_nothing_and_a_damaged_program_is_replaced(tmp_pat
     assert results[0] == results[1] == results[2]
 
 
+def test_nothing_is_stored_under_source_that_has_changed_since_the_start(tmp_path, monkeypatch):
+    monkeypatch.setenv("T2017_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(compiled, "SOURCE", tmp_path)
+    (tmp_path / "edited.py").touch()
+    assert compiled.Storable(jnp.negative).stored(jnp.ones(()))(jnp.ones(())) == -1
+    assert not (tmp_path / "compiled/whole").exists()
+
+
 def test_rows_are_used_again_at_the_end_of_a_learned_position_table():
     model = MANY.clone(config=dataclasses.replace(CONFIG, positions="learned", max_positions=40))
     params = random_params(model)
