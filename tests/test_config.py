@@ -34,6 +34,7 @@ def test_every_field_can_be_set_by_flag(name):
     field = FIELDS[name]
     by_type = {int: field.default * 2 or 2, float: 0.5, str: "other", bool: not field.default}
     value = field.metadata["choices"][-1] if field.metadata["choices"] else by_type[field.type]
+    value = "cross:0" if name == "model.removed_heads" else value
     assert values(load_config("base", {name: str(value)}))[name] == value != field.default
 
 

@@ -22,7 +22,7 @@ from t2017.model.variants import in_equal_groups
 
 Relevance = Float[Array, "batch length embed"]
 
-LEAK = 1e-4  # Negative contributions count this much, in case a neuron has no other.
+LEAK = 1e-3  # Negative contributions count this much, in case a neuron has no other.
 NEEDED = ("residual", "input", "update", "units", "gating", "values", "attention", "heads")
 NEEDED_OUTPUTS = ("encoder_output", "decoder_output")
 

@@ -170,6 +170,7 @@ def test_a_search_that_outgrows_its_cache_moves_on_and_finds_the_same(model, mon
 
 def test_a_second_start_traces_nothing_and_a_damaged_program_is_replaced(tmp_path, monkeypatch):
     monkeypatch.setenv("T2017_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(compiled, "_edited", lambda: False)
     params, requests, results = random_params(FEW), [Request([4, 5, END], 7)], []
     for start in ("first", "damaged", "second"):
         compiled._slot.cache_clear()

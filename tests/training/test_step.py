@@ -142,7 +142,7 @@ def test_the_step_lowers_for_accelerators(setup, platform):
     steps = Steps(steps.config, steps.model.clone(precision="bfloat16"), steps.mesh)
     places = lay_out(11, 3, steps.mesh.shape)
     traced = steps.update.jitted.trace(steps.shapes, batches(1, places), places, 0, 1)
-    text = traced.lower(lowering_platforms=[platform]).as_text()
+    text = traced.lower(lowering_platforms=(platform,)).as_text()
     assert re.search(r"dot_general.*bf16>.*bf16>\) -> tensor<.*f32>", text)
     assert "cpu" not in text and "callback" not in text
 
