@@ -8,6 +8,7 @@ so this is for one CPU alone. Elsewhere JAX's cache serves.
 
 import collections
 import contextlib
+import copyreg
 import functools
 import hashlib
 import os
@@ -21,12 +22,16 @@ from typing import Any
 
 import jax
 import psutil
+from jax.experimental.layout import Layout
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
 from t2017.files import cache_root, replacing
 from t2017.runtime import cpu_features
 
 SOURCE = Path(__file__).parent
+
+# JAX 0.12 would load a second copy of this singleton, and results would then match no other type.
+copyreg.pickle(type(Layout.AUTO), lambda _: (getattr, (Layout, "AUTO")))
 
 _locks: dict[str, threading.Lock] = collections.defaultdict(threading.Lock)
 

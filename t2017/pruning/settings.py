@@ -9,7 +9,7 @@ from t2017.config import Config, MeshConfig
 from t2017.data.corpus import anchored
 from t2017.presets import load_config, with_overrides
 from t2017.runs.loading import find_run
-from t2017.training.optimizer import learning_rate
+from t2017.training.optimizer import peak_rate
 
 STEPS, WARMUP, SHARE_OF_PEAK = 2000, 50, 0.3
 
@@ -24,7 +24,7 @@ def pruning_config(model: str, overrides: Mapping[str, Any]) -> Config:
         if facts.train_digest:  # An export has no training settings.
             optimizer = dataclasses.replace(
                 origin.optimizer,
-                learning_rate=SHARE_OF_PEAK * float(learning_rate(origin, origin.optimizer.warmup)),
+                learning_rate=SHARE_OF_PEAK * peak_rate(origin),
                 muon_rate=SHARE_OF_PEAK * origin.optimizer.muon_rate,
                 warmup=WARMUP,
                 decay="linear",

@@ -25,8 +25,13 @@ def share_of_peak(config: Config, step: ArrayLike) -> Array:
 
 def learning_rate(config: Config, step: ArrayLike) -> Array:
     """Adam's rate. By default, equation 3: d_model^-0.5 min(step^-0.5, step warmup^-1.5)."""
-    paper_peak = (config.model.d_model * config.optimizer.warmup) ** -0.5
-    return (config.optimizer.learning_rate or paper_peak) * share_of_peak(config, step)
+    return peak_rate(config) * share_of_peak(config, step)
+
+
+def peak_rate(config: Config) -> float:
+    return (
+        config.optimizer.learning_rate or (config.model.d_model * config.optimizer.warmup) ** -0.5
+    )
 
 
 def make_optimizer(config: Config) -> optax.GradientTransformation:

@@ -172,15 +172,16 @@ def test_a_second_start_traces_nothing_and_a_damaged_program_is_replaced(tmp_pat
     monkeypatch.setenv("T2017_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(compiled, "_edited", lambda: False)
     params, requests, results = random_params(FEW), [Request([4, 5, END], 7)], []
-    for start in ("first", "damaged", "second"):
+    for start in ("first", "damaged", "one damaged", "second"):
         compiled._slot.cache_clear()
-        if start == "damaged":
-            for path in (tmp_path / "compiled/whole").iterdir():
+        if "damaged" in start:  # The largest is then traced on what the others return.
+            paths = sorted((tmp_path / "compiled/whole").iterdir(), key=lambda x: x.stat().st_size)
+            for path in paths[-1:] if "one" in start else paths:
                 path.write_bytes(path.read_bytes()[:100])
         if start == "second":
             monkeypatch.setattr(Transformer, "apply", None)
         results.append(search(FEW, params, requests, 3))
-    assert results[0] == results[1] == results[2]
+    assert results == results[:1] * 4
 
 
 def test_nothing_is_stored_under_source_that_has_changed_since_the_start(tmp_path, monkeypatch):
