@@ -10,6 +10,7 @@ import pytest
 from t2017 import presets
 from t2017.cli import options
 from t2017.config import FIELDS
+from t2017.pruning import settings
 from t2017.sweeps import trials
 from tests.support import ROOT, SMALL
 
@@ -73,16 +74,17 @@ def test_links_fields_presets_and_options_exist(page):
 def test_the_documented_commands_and_examples_run(cli, corpus, tmp_path, monkeypatch):
     load_config = presets.load_config
 
-    def shrunken(name, overrides):
+    def shrunken(name, overrides=None):
+        overrides = overrides or {}
         if overrides.get("data.train", "multi30k") == "multi30k":  # Or a preset's WMT14.
             overrides = overrides | {
                 f"data.{split}": f"corpus/{split}" for split in ("train", "valid", "test")
             }
         return load_config(name, {**SMALL, "train.steps": 2, **overrides})
 
-    for module in (presets, options, trials):
+    for module in (presets, options, trials, settings):
         monkeypatch.setattr(module, "load_config", shrunken)
-    monkeypatch.setattr("t2017.pruning.settings.STEPS", 2)
+    monkeypatch.setattr(settings, "STEPS", 2)
     shutil.copytree(corpus, tmp_path / "corpus")
     monkeypatch.chdir(tmp_path)
     for page in [PAGES[0], *(ROOT / f"docs/{name}.md" for name in RUNNABLE)]:
