@@ -55,7 +55,7 @@ def greedy_agreement(model, lines, prefix="", limit=100):
         theirs += tokenizer.batch_decode(
             ids, skip_special_tokens=True, clean_up_tokenization_spaces=False
         )
-    ours = t2017.load(model).translate(
+    ours = t2017.load(model, "float32").translate(
         lines, beam=1, prefix=prefix, max_length=limit, task="prompt"
     )
     agreement = np.mean([a.split() == b.split() for a, b in zip(ours, theirs, strict=True)])
@@ -203,9 +203,9 @@ def test_a_model_trained_here_generates_the_same_in_transformers(
     assert logit_difference(tmp_path, ENGLISH, GERMAN) < 1e-4
     lines = (trained / "synthetic/test.en").read_text().splitlines()
     assert greedy_agreement(tmp_path, lines) == 1
-    assert t2017.load(tmp_path).translate(lines, beam=1) == t2017.load(trained).translate(
-        lines, beam=1
-    )
+    assert t2017.load(tmp_path, "float32").translate(lines, beam=1) == t2017.load(
+        trained, "float32"
+    ).translate(lines, beam=1)
     monkeypatch.chdir(tmp_path)
     example = (tmp_path / "README.md").read_text().split("```")[1].removeprefix("python")
     exec(example.replace("runs", "sleeps"), {})
