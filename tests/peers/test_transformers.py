@@ -1,5 +1,6 @@
 """Imports and exports against Transformers itself."""
 
+import dataclasses
 import io
 import json
 import shutil
@@ -15,6 +16,7 @@ import transformers
 import t2017
 from t2017.analysis import study_heads
 from t2017.data.text import read_lines
+from t2017.decoding.translator import Translator
 from t2017.export.exporting import export
 from tests.support import DATA, needs_data
 from tests.test_docs import PAGES, commands
@@ -146,8 +148,9 @@ def test_marians_greedy_output(marian):
 
 
 def test_each_part_of_a_long_line_keeps_its_language_tag(marian):
-    translator = t2017.load(marian)
-    translator.longest_source = 12
+    translator = t2017.load(marian, "float32")
+    short = dataclasses.replace(translator.members[0], longest_source=12)
+    translator = Translator(short, "float32")
     lines = [">>de<< The dog sleeps.", ">>de<< The cat sings."]
     joined = translator.translate(
         [">>de<< The dog sleeps. The cat sings. The dog sleeps."], max_length=5
