@@ -21,6 +21,7 @@ from pathlib import Path
 from benchmarks.machine import apart, describe_machine, run_t2017
 from t2017.cli.options import add_config, split_overrides
 from t2017.config import PRECISIONS
+from t2017.data.sizing import sized
 from t2017.presets import load_config
 
 WARM_UP = 2
@@ -70,7 +71,7 @@ def main() -> None:
     overrides, rest = split_overrides(sys.argv[1:])
     args = parser.parse_args(rest)
     overrides["optimizer.name"] = "adam"  # The peers' fastest optimizer, on both sides.
-    config = load_config(args.config, overrides)
+    config = sized(load_config(args.config, overrides))
 
     print(describe_machine(*["torch"] * bool(args.peers)))
     for precision in args.precisions:

@@ -1,16 +1,19 @@
 """A small model for your own files: minutes on a CPU. Its recipe is today's, not the paper's.
 
+The vocabulary's size, the run's length and the dropout follow the corpus.
+
 t2017 train --config tiny --workdir runs/multi30k --config.data.train=multi30k
 """
 
 from ml_collections import ConfigDict
 
+from t2017.config import AUTO
 from t2017.presets import defaults
 
 
 def get_config() -> ConfigDict:
     config = defaults()
-    config.data.vocab_size = 5120
+    config.data.vocab_size = AUTO
     config.data.max_length = 128
 
     config.model.d_model = 128
@@ -18,7 +21,7 @@ def get_config() -> ConfigDict:
     config.model.heads = 4
     config.model.encoder_layers = 4
     config.model.decoder_layers = 4
-    config.model.dropout = 0.05
+    config.model.dropout = AUTO
 
     config.optimizer.name = "muon"
     config.optimizer.learning_rate = 0.01
@@ -26,7 +29,7 @@ def get_config() -> ConfigDict:
     config.optimizer.decay = "linear"
     config.optimizer.weight_decay = 0.1
 
-    config.train.steps = 1200
+    config.train.steps = AUTO
     config.train.batch_tokens = 2000
     config.train.log_every = 20
     config.train.eval_every = 400

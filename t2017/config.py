@@ -17,6 +17,8 @@ MAX_BEAM = 64
 MAX_LENGTH = 2048
 PRECISIONS = ("float32", "bfloat16")
 SEARCH_PRECISIONS = ("auto", *PRECISIONS, "int8")
+AUTO = -1  # In these fields, it leaves the value to be chosen from the size of the corpus.
+AUTO_FIELDS = ("data.vocab_size", "train.steps", "model.dropout")
 
 
 def setting(
@@ -41,6 +43,8 @@ class DataConfig:
     )
     prefix: str = setting("", "Text put before every source, in training and afterwards.")
     vocab_size: int = setting(37_000, "Pieces in the joint BPE vocabulary.", 4, 1_000_000)
+    subword_dropout: float = setting(0.0, "Chance of skipping a merge, in training.", high=0.99)
+    encodings: int = setting(8, "With that, how many sampled encodings the run keeps.", 1, 1000)
     vocab: str = setting("", "A SentencePiece model to use instead of learning one.")
     max_length: int = setting(256, "Pairs with more tokens on a side are dropped.", 2, MAX_LENGTH)
     cache_dir: str = setting("", "Downloads and token caches. If empty, `$T2017_CACHE_DIR`.")
@@ -57,6 +61,8 @@ class ModelConfig:
     encoder_layers: int = setting(6, "Layers in the encoder.", low=1)
     decoder_layers: int = setting(6, "Layers in the decoder.", low=1)
     dropout: float = setting(0.1, "Dropout on the embeddings and sub-layer outputs.", high=0.99)
+    ff_dropout: float = setting(0.0, "Dropout inside the feed-forward networks.", high=0.99)
+    token_dropout: float = setting(0.0, "Chance of blanking an input token.", high=0.99)
     positions: str = setting(
         "sinusoidal", "Position encoding.", choices=("sinusoidal", "learned", "relative", "rotary")
     )
@@ -146,6 +152,12 @@ class TrainConfig:
     batch_tokens: int = setting(25_000, "Real target tokens an update, over all devices.", low=1)
     micro_tokens: int = setting(0, "Most tokens a device takes at once. 0 fits them to its memory.")
     label_smoothing: float = setting(0.1, "Probability moved to the wrong tokens.", high=0.99)
+    r_drop: float = setting(0.0, "Weight of the divergence between two passes with dropout.")
+    both_directions: float = setting(
+        0.0, "Share of the run, from its start, in which half the rows are reversed.", high=1
+    )
+    ema: float = setting(0.0, "Decay of a running average of the weights. 0 keeps none.", high=1)
+    patience: int = setting(0, "Stop after this many validations without a gain. 0 never does.")
     precision: str = setting(
         "auto", "Of matrix products. `auto` follows the hardware.", choices=("auto", *PRECISIONS)
     )
@@ -158,6 +170,11 @@ class TrainConfig:
     checkpoint_every: int = setting(1500, "Updates between checkpoints.", low=1)
     keep_every: int = setting(0, "Updates between checkpoints kept for good. 0 keeps none.")
     average: int = setting(5, "How many of the last checkpoints are kept and averaged.", low=1)
+
+    @property
+    def passes(self) -> int:
+        """How often an update runs the model on each row."""
+        return 2 if self.r_drop else 1
 
 
 @dataclass(frozen=True)
@@ -210,6 +227,9 @@ class Config:
     def prunable_heads(self) -> list[Head]:
         return self.model.all_heads(self.prune.kinds)
 
+    def value(self, name: str) -> Any:
+        return functools.reduce(getattr, name.split("."), self)
+
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         """Check and freeze nested settings. Those left out keep their defaults."""
@@ -244,7 +264,7 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 def set_by_init(name: str) -> bool:
     """Whether the field comes from the model of `init_from`, where there is one."""
-    return name == "data.vocab_size" or (name.startswith("model.") and name != "model.dropout")
+    return name == "data.vocab_size" or (name.startswith("model.") and "dropout" not in name)
 
 
 def assign(values: dict[str, Any], name: str, value: Any) -> None:
@@ -273,6 +293,7 @@ def check(name: str, value: Any, called: str | None = None) -> Any:
     if field.type in (int, float):
         numeric = isinstance(value, Integral if field.type is int else Real)
         allowed = numeric and type(value) is not bool and low <= value <= high and value != math.inf
+        allowed |= numeric and name in AUTO_FIELDS and value == AUTO
         wanted = "a whole number" if field.type is int else "a number"
         wanted += f" of at least {low}" if high == math.inf else f" from {low} to {high}"
     elif choices:

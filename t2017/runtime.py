@@ -24,7 +24,8 @@ def keep_compiled_programs() -> None:
 
 def keep_freed_memory() -> None:
     """XLA frees its scratch memory after each step. Were it given back to the system, every step
-    would spend a fifth of its time faulting the same pages in again."""
+    would spend a fifth of its time faulting the same pages in again. Call this before JAX starts
+    its threads, which otherwise keep heaps of their own."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         for option, value in [(M_ARENA_MAX, 1), (M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, -1)]:

@@ -18,7 +18,7 @@ def encode_words(
 
     The text is cut as a whole, as in translation. A piece that spans two words goes to the first.
     """
-    beginnings = vocabulary.encode(["", *itertools.accumulate(words)], target, threads=1)
+    beginnings = vocabulary.encode(["", *itertools.accumulate(words)], target, num_threads=1)
     ends = np.maximum.accumulate([len(ids) - 1 for ids in beginnings])[1:]
     ids = beginnings[-1][:-1]
     return ids, np.searchsorted(ends, np.arange(len(ids)), side="right")

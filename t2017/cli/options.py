@@ -81,7 +81,9 @@ def join_hosts(args: argparse.Namespace) -> None:
     import jax
 
     from t2017.parallel.hosts import join
+    from t2017.runtime import keep_freed_memory
 
+    keep_freed_memory()
     join(args.coordinator, args.processes, args.process_id, args.tpu_pod, args.peer_timeout)
     if jax.distributed.is_initialized():  # The collectives library prints to standard output.
         sys.stdout = os.fdopen(os.dup(1), "w", buffering=1)

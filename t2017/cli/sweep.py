@@ -6,7 +6,6 @@ import os
 
 from t2017.cli.options import add_config, add_hosts, join_hosts
 from t2017.errors import Diverged, UserError
-from t2017.sweeps.trials import list_trials
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from t2017.sweeps.trials import list_trials
+
     axes = (axis.partition("=") for axis in args.grid)
     grid = {field: values.split(",") for field, _, values in axes}
     if len(grid) < len(args.grid):

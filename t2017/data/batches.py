@@ -5,6 +5,7 @@ import functools
 import numpy as np
 from jaxtyping import Integer
 
+from t2017.config import TrainConfig
 from t2017.data.cache import TokenCache
 from t2017.data.packing import Batch, Rows, padding_id, to_batch
 
@@ -14,10 +15,11 @@ FILLER = -1  # In place of a row's index: an empty row.
 class Batches:
     """Epoch after epoch of the cache's rows, each epoch in an order of its own."""
 
-    def __init__(self, cache: TokenCache, batch_tokens: int, seed: int) -> None:
+    def __init__(self, cache: TokenCache, train: TrainConfig, seed: int) -> None:
         self.cache, self.seed = cache, seed
+        self._two_way_steps = round(train.both_directions * train.steps)
         report = cache.report
-        self.rows_per_update = max(1, round(batch_tokens * report.rows / report.target_tokens))
+        self.rows_per_update = max(1, round(train.batch_tokens * report.rows / report.target_tokens))
         self._order = functools.lru_cache(maxsize=2)(self._shuffle)
 
     def __call__(self, step: int, places: Integer[np.ndarray, "*rows"]) -> Batch:
@@ -27,10 +29,15 @@ class Batches:
         for epoch in np.unique(epochs).tolist():
             indices[epochs == epoch] = self._order(epoch)[indices[epochs == epoch]]
         indices[places == FILLER] = FILLER
-        return take(self.cache.rows, indices, self.cache.end_id)
+        batch = take(self.cache.rows, indices, self.cache.end_id)
+        if step > self._two_way_steps:
+            return batch
+        turned = ((indices + epochs) % 2 == 1)[..., None]  # Each row in every other epoch.
+        sides = zip(batch, (*batch[2:], *batch[:2]), strict=True)
+        return Batch(*(np.where(turned, other, own) for own, other in sides))
 
     def epochs(self, steps: int) -> float:
-        return steps * self.rows_per_update / len(self.cache.rows)
+        return steps * self.rows_per_update * self.cache.encodings / len(self.cache.rows)
 
     def _shuffle(self, epoch: int) -> Integer[np.ndarray, "rows"]:
         return np.random.default_rng([self.seed, epoch]).permutation(len(self.cache.rows))

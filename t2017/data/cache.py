@@ -5,7 +5,7 @@ import json
 import logging
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +75,7 @@ class TokenCache:
     rows: Rows  # Memory-mapped.
     end_id: int
     report: Report
+    encodings: int = 1  # How often each pair stands in the rows.
 
 
 def given_vocabulary(data: DataConfig) -> Vocabulary:
@@ -101,24 +102,23 @@ def cached_vocabulary(corpus: Corpus, data: DataConfig) -> Vocabulary:
 def cached_tokens(corpus: Corpus, vocabulary: Vocabulary, data: DataConfig) -> TokenCache:
     def build(folder: Path) -> None:
         log.info("Encoding %s pairs.", f"{corpus.size:,}")
-        report = _write_rows(corpus, vocabulary, data, folder)
-        with replacing(folder / "report.json") as file:
-            file.write(json.dumps(asdict(report)).encode())
+        write_tokens(corpus, vocabulary, replace(data, subword_dropout=0), folder)
 
-    return _open(stored(data, "tokens", _key(corpus.digest, vocabulary, data), build), vocabulary)
+    folder = stored(data, "tokens", token_key(corpus.digest, vocabulary, data), build)
+    return open_tokens(folder, vocabulary)
 
 
 def find_tokens(digest: str, vocabulary: Vocabulary, data: DataConfig) -> TokenCache | None:
     """The tokens of the corpus with that digest, if they are in the cache."""
-    folder = folder_for(data, "tokens", _key(digest, vocabulary, data))
-    return _open(folder, vocabulary) if folder.exists() else None
+    folder = folder_for(data, "tokens", token_key(digest, vocabulary, data))
+    return open_tokens(folder, vocabulary) if folder.exists() else None
 
 
-def _key(digest: str, vocabulary: Vocabulary, data: DataConfig) -> list[object]:
+def token_key(digest: str, vocabulary: Vocabulary, data: DataConfig) -> list[object]:
     return [digest, vocabulary.digest, data.max_length, data.prefix]
 
 
-def _open(folder: Path, vocabulary: Vocabulary) -> TokenCache:
+def open_tokens(folder: Path, vocabulary: Vocabulary) -> TokenCache:
     report = Report(**json.loads((folder / "report.json").read_bytes()))
     shape = (report.rows, 2, report.row_length)
     rows = np.memmap(folder / "rows.bin", _id_type(vocabulary), "r", shape=shape)
@@ -129,10 +129,11 @@ def _id_type(vocabulary: Vocabulary) -> np.dtype:
     return np.min_scalar_type(vocabulary.size - 1)
 
 
-def _write_rows(corpus: Corpus, vocabulary: Vocabulary, data: DataConfig, folder: Path) -> Report:
+def write_tokens(corpus: Corpus, vocabulary: Vocabulary, data: DataConfig, folder: Path) -> None:
     """Two passes, a window at a time, because the row length depends on the whole corpus."""
-    files = [folder / f"{index}.npz" for index in range(math.ceil(corpus.size / WINDOW))]
-    sentences = itertools.chain.from_iterable(corpus)
+    times = data.encodings if data.subword_dropout else 1
+    files = [folder / f"{index}.npz" for index in range(math.ceil(times * corpus.size / WINDOW))]
+    sentences = (side for _ in range(times) for pair in corpus for side in pair)
     # One string a window is quick to send to a worker.
     windows = (("\n".join(itertools.islice(sentences, 2 * WINDOW)), file) for file in files)
     tasks = ((*window, vocabulary, data) for window in windows)
@@ -152,14 +153,17 @@ def _write_rows(corpus: Corpus, vocabulary: Vocabulary, data: DataConfig, folder
             output.write(rows.tobytes())
             report.rows += len(rows)
             packed.unlink()
-    return report
+    with replacing(folder / "report.json") as output:
+        output.write(json.dumps(asdict(report)).encode())
 
 
 def _encode(
     text: str, file: Path, vocabulary: Vocabulary, data: DataConfig
 ) -> tuple[Lengths, int, int]:
     """Store the pairs worth training on. Gives their lengths, and how many were dropped and why."""
-    pairs = EncodedPairs.of(vocabulary.encode_pairs(text.split("\n"), data.prefix, threads=1))
+    options = {"enable_sampling": True, "alpha": data.subword_dropout, "nbest_size": -1}
+    options = {"num_threads": 1, **(options if data.subword_dropout else {})}
+    pairs = EncodedPairs.of(vocabulary.encode_pairs(text.split("\n"), data.prefix, **options))
     blank = pairs.lengths.min(axis=1) == 1
     too_long = ~blank & (pairs.lengths.max(axis=1) > data.max_length)
     pairs = pairs.select(~blank & ~too_long)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Self
+from typing import Any, Self
 
 from t2017.data.text import clean
 from t2017.data.vocabulary import SOURCE_FILE, TARGET_FILE, Vocabulary, load_processor
@@ -37,11 +37,11 @@ class ImportedVocabulary(Vocabulary):
         )
 
     def encode(
-        self, lines: Iterable[str], target: bool = False, threads: int = -1
+        self, lines: Iterable[str], target: bool = False, **options: Any
     ) -> list[list[int]]:
         parts = [self.split_tag(clean(line)) for line in lines]
         processor = self._target if target else self._processor
-        cut = processor.encode([text for _, text in parts], out_type=str, num_threads=threads)
+        cut = processor.encode([text for _, text in parts], out_type=str, **options)
         return [
             [
                 *(self._ids.get(piece, self.unknown_id) for piece in filter(None, [tag, *pieces])),

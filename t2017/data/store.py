@@ -20,7 +20,10 @@ def folder_for(data: DataConfig, kind: str, key: list[object]) -> Path:
 
 def stored(data: DataConfig, kind: str, key: list[object], build: Callable[[Path], None]) -> Path:
     """The folder for `key`, which appears whole or not at all."""
-    folder = folder_for(data, kind, key)
+    return built_once(folder_for(data, kind, key), build)
+
+
+def built_once(folder: Path, build: Callable[[Path], None]) -> Path:
     if folder.exists():
         return folder
     with waiting_lock(folder.with_suffix(".lock")):

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 import sentencepiece
 
-from t2017.data.corpus import Corpus
+from t2017.data.corpus import Corpus, Pair
 from t2017.data.text import clean
 from t2017.errors import UserError
 
 SAMPLE_PAIRS = 500_000
+RESERVED_PIECES = 4 + 256  # The special tokens and the bytes.
 SOURCE_FILE, TARGET_FILE = "vocab.model", "target.model"  # The first alone serves both sides.
 
 
@@ -60,25 +61,36 @@ class Vocabulary:
         return digest_of(self.files)
 
     @property
+    def is_bpe(self) -> bool:
+        from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
+
+        specs = (ModelProto.FromString(x).trainer_spec for x in self.sentencepiece_models.values())
+        return all(spec.model_type == TrainerSpec.BPE for spec in specs)
+
+    @property
     def sentencepiece_models(self) -> dict[str, bytes]:
         """Each side's, under the name that other libraries give its file."""
         source = self.files[SOURCE_FILE]
         return {"source.spm": source, "target.spm": self.files.get(TARGET_FILE, source)}
 
     def encode(
-        self, lines: Iterable[str], target: bool = False, threads: int = -1
+        self, lines: Iterable[str], target: bool = False, **options: Any
     ) -> list[list[int]]:
-        """Each line's ids, with the end token last. A blank line has only that."""
-        cleaned = [clean(line) for line in lines]
-        return self._processor.encode(cleaned, add_eos=True, num_threads=threads)
+        """Each line's ids, with the end token last. A blank line has only that.
 
-    def encode_pairs(self, sides: Sequence[str], prefix: str, threads: int = -1) -> list[list[int]]:
+        The options are SentencePiece's.
+        """
+        return self._processor.encode([clean(line) for line in lines], add_eos=True, **options)
+
+    def fragment(self, text: str, target: bool = False) -> list[int]:
+        """The ids of a part of a line, with no end token."""
+        return self.encode([text], target, num_threads=1)[0][:-1]
+
+    def encode_pairs(self, sides: Sequence[str], prefix: str, **options: Any) -> list[list[int]]:
         """Sources and targets in turn. `prefix` goes before each source that is not blank."""
-        start = self.encode([prefix])[0][:-1]
-        sources = (
-            start + ids if ids[1:] else ids for ids in self.encode(sides[::2], False, threads)
-        )
-        pairs = zip(sources, self.encode(sides[1::2], True, threads), strict=True)
+        start = self.fragment(prefix)
+        sources = (start + ids if ids[1:] else ids for ids in self.encode(sides[::2], **options))
+        pairs = zip(sources, self.encode(sides[1::2], True, **options), strict=True)
         return list(itertools.chain.from_iterable(pairs))
 
     def split_tag(self, line: str) -> tuple[str, str]:
@@ -93,16 +105,19 @@ class Vocabulary:
         return self._processor.id_to_piece(list(ids))
 
 
+def sample_of(corpus: Corpus) -> Iterable[Pair]:
+    """It does not follow `seed`, so that runs on one corpus share vocabulary and cache."""
+    chosen = np.random.default_rng(0).random(corpus.size, np.float32) < SAMPLE_PAIRS / corpus.size
+    return itertools.compress(corpus, chosen)
+
+
 def learn_vocabulary(corpus: Corpus, size: int) -> Vocabulary:
     """Learn byte-pair merges from both sides of a sample of the whole corpus."""
-    # The sample does not follow `seed`, so that runs on one corpus share vocabulary and cache.
-    chosen = np.random.default_rng(0).random(corpus.size, np.float32) < SAMPLE_PAIRS / corpus.size
+    sample = sample_of(corpus)
     model = io.BytesIO()
     try:
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=(
-                clean(side) for pair in itertools.compress(corpus, chosen) for side in pair
-            ),
+            sentence_iterator=(clean(side) for pair in sample for side in pair),
             model_writer=model,
             model_type="bpe",
             vocab_size=size,

@@ -6,7 +6,6 @@ import itertools
 import logging
 from collections.abc import Iterable, Iterator
 
-from t2017.data.vocabulary import Vocabulary
 from t2017.decoding.batching import Hypothesis, Searcher
 from t2017.decoding.candidates import Candidate, best_joined, by_least_risk, joined
 from t2017.decoding.forcing import require_at_most
@@ -29,7 +28,7 @@ class Session:
         self._longest, self._searcher = described.longest_sentence, searcher
         self._asked, self._vocabulary = asked.checked(self._longest), described.vocabulary
         self._config = asked.applied_to(described.config)
-        self._prefix = without_end(self._vocabulary, self._config.data.prefix)
+        self._prefix = self._vocabulary.fragment(self._config.data.prefix)
         self._room = max(
             described.longest_source - len(self._prefix), described.longest_source // 2
         )
@@ -75,7 +74,7 @@ class Session:
         for line in (*lines, *starts):
             if not isinstance(line, str):
                 raise UserError(f'Each line must be text, not {line!r:.40}. Use "" for a gap.')
-        forced = {x: without_end(self._vocabulary, x, target=True) for x in set(starts)}
+        forced = {x: self._vocabulary.fragment(x, target=True) for x in set(starts)}
         sources, sizes = [], []
         encoded = zip(lines, self._vocabulary.encode(lines), starts, strict=True)
         for number, (line, ids, start) in enumerate(encoded, first):
@@ -122,7 +121,3 @@ class Session:
         if parts and self._asked.sampling and not self._asked.mbr:  # Samples stay as drawn.
             return [*map(joined, zip(*parts, strict=True))]
         return parts[0] if len(parts) == 1 else best_joined(parts, self._asked.nbest)
-
-
-def without_end(vocabulary: Vocabulary, text: str, target: bool = False) -> list[int]:
-    return vocabulary.encode([text], target, threads=1)[0][:-1]

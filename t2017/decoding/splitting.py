@@ -13,7 +13,7 @@ def split_line(line: str, vocabulary: Vocabulary, limit: int, language: str) -> 
     import sentencex
 
     tag, text = vocabulary.split_tag(clean(line))
-    start = vocabulary.encode([tag])[0][:-1]
+    start = vocabulary.fragment(tag)
     sentences = vocabulary.encode(sentencex.segment(language, text))
     room = limit - len(start)  # Each part needs the language tag.
     return [start + part for ids in sentences for part in _split_sentence(ids, vocabulary, room)]

@@ -11,7 +11,7 @@ from t2017.decoding.candidates import Candidate
 from t2017.decoding.forcing import encoded_chunks, log_probabilities, paired
 from t2017.decoding.interventions import interventions
 from t2017.decoding.options import Options
-from t2017.decoding.session import Session, without_end
+from t2017.decoding.session import Session
 from t2017.errors import UserError
 from t2017.model.ensemble import Ensemble
 from t2017.model.rounding import rounded
@@ -93,7 +93,7 @@ class Translator:
 
     def prefix(self, **options: Any) -> list[int]:
         """The tokens that go before every source."""
-        return without_end(self.vocabulary, Options(**options).applied_to(self.config).data.prefix)
+        return self.vocabulary.fragment(Options(**options).applied_to(self.config).data.prefix)
 
     def _session(self, precision: str, asked: Options) -> Session:
         return Session(self._described, self._searcher(precision), asked)

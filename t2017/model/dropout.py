@@ -18,6 +18,7 @@ class Dropout(nn.Module):
     """Zero a share `rate` of the elements and rescale the rest. Without seeds it does nothing."""
 
     rate: float
+    whole_tokens: bool = False  # Zero whole vectors, and leave the rest as they are.
 
     def __call__(
         self, x: Float[Array, "batch length embed"], seeds: Seeds | None
@@ -25,10 +26,12 @@ class Dropout(nn.Module):
         if seeds is None or self.rate == 0:
             return x
         site = jnp.uint32(zlib.crc32("/".join(self.path).encode()))
-        index = jnp.arange(math.prod(x.shape[1:]), dtype=jnp.uint32).reshape(1, *x.shape[1:])
+        shape = (1, x.shape[1], 1 if self.whole_tokens else x.shape[2])
+        index = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
         first, second = seeds[:, 0, None, None], seeds[:, 1, None, None]
         bits = _mix(_mix(index + first) ^ (second + site))
-        return jnp.where(bits >= jnp.uint32(self.rate * 2**32), x / (1 - self.rate), 0)
+        kept = x if self.whole_tokens else x / (1 - self.rate)
+        return jnp.where(bits >= jnp.uint32(self.rate * 2**32), kept, 0)
 
 
 def _mix(x: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:

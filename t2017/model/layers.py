@@ -23,13 +23,14 @@ class FeedForward(nn.Module):
     precision: str
 
     @nn.compact
-    def __call__(self, x: Hidden) -> Hidden:
+    def __call__(self, x: Hidden, seeds: Seeds | None) -> Hidden:
         c = self.config
         linear = functools.partial(Linear, precision=self.precision, biased=c.biases)
         hidden = ACTIVATIONS[c.activation](linear(c.d_ff, ("embed", "mlp"), name="expand")(x))
         hidden = probe(self, "units", hidden)
         if c.gated:
             hidden *= probe(self, "gating", linear(c.d_ff, ("embed", "mlp"), name="gate")(x))
+        hidden = Dropout(c.ff_dropout)(hidden, seeds)
         hidden = nn.with_logical_constraint(hidden, ("batch", "length", "mlp"))
         return linear(c.d_model, ("mlp", "embed"), name="contract")(hidden)
 
@@ -75,7 +76,8 @@ class EncoderLayer(nn.Module):
         seeds: Seeds | None,
     ) -> Hidden:
         x = self.around_self(lambda x: self.self_attention(x, view, gate), x, seeds)
-        return probe(self, "hidden", self.around_feed_forward(self.feed_forward, x, seeds))
+        x = self.around_feed_forward(lambda x: self.feed_forward(x, seeds), x, seeds)
+        return probe(self, "hidden", x)
 
 
 class DecoderLayer(nn.Module):
@@ -109,4 +111,5 @@ class DecoderLayer(nn.Module):
         x = self.around_cross(
             lambda x: self.cross_attention(x, source_view, source_gate, source), x, seeds
         )
-        return probe(self, "hidden", self.around_feed_forward(self.feed_forward, x, seeds))
+        x = self.around_feed_forward(lambda x: self.feed_forward(x, seeds), x, seeds)
+        return probe(self, "hidden", x)

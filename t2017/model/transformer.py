@@ -43,6 +43,7 @@ class Transformer(nn.Module):
         self.decoder = [stored(DecoderLayer)(c, self.precision, i) for i in range(c.decoder_layers)]
 
         # None of the rest is in the paper.
+        self.source_blanks, self.target_blanks = (Dropout(c.token_dropout, True) for _ in range(2))
         if c.positions == "relative":
             self.encoder_bias, self.decoder_bias = RelativeBias(c, False), RelativeBias(c, True)
         if not c.tied_output:
@@ -81,7 +82,8 @@ class Transformer(nn.Module):
         gates = gates or {}
         positions = positions_in(segments)
         view = self._view("encoder", same_sentence(segments, segments), positions)
-        x = self.source_dropout(probe(self, "encoder_input", self.embed(tokens, positions)), seeds)
+        x = self.embed(tokens, positions, lambda x: self.source_blanks(x, seeds))
+        x = self.source_dropout(probe(self, "encoder_input", x), seeds)
         for i, layer in enumerate(self.encoder):
             x = layer(x, view, gates.get(("encoder", i)), seeds)
         x = probe(self, "encoder_output", self.encoder_norm(x) if self.config.pre_norm else x)
@@ -101,18 +103,19 @@ class Transformer(nn.Module):
         """The decoder's output, for a whole target or, with cache `slots`, for its next tokens."""
         gates = gates or {}
         view = self._view("decoder", mask, jnp.broadcast_to(positions, tokens.shape), slots)
-        x = self.target_dropout(probe(self, "decoder_input", self.embed(tokens, positions)), seeds)
+        x = self.embed(tokens, positions, lambda x: self.target_blanks(x, seeds))
+        x = self.target_dropout(probe(self, "decoder_input", x), seeds)
         for i, (layer, memory) in enumerate(zip(self.decoder, memories, strict=True)):
             gate, cross_gate = gates.get(("decoder", i)), gates.get(("cross", i))
             x = layer(x, view, gate, memory, View(cross_mask), cross_gate, seeds, slots)
         return probe(self, "decoder_output", self.decoder_norm(x) if self.config.pre_norm else x)
 
     def embed(
-        self, tokens: Int[Array, "batch length"], positions: Int[Array, "#batch #length"]
+        self, tokens: Int[Array, "batch length"], positions: Int[Array, "#batch #length"], blank: Any = lambda x: x
     ) -> Hidden:
         """Scaled token embeddings plus position encodings (sections 3.4 and 3.5)."""
         c = self.config
-        x = jnp.take(self.embedding, tokens, axis=0) * math.sqrt(c.d_model)
+        x = blank(jnp.take(self.embedding, tokens, axis=0) * math.sqrt(c.d_model))
         if c.positions == "learned":
             return x + jnp.take(self.learned, positions, axis=0)
         return x + sinusoids(positions, c.d_model) if c.positions == "sinusoidal" else x

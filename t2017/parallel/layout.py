@@ -33,8 +33,8 @@ def activation_bytes(config: Config, vocab_size: int, length: int) -> int:
     if config.train.remat:  # Every layer's inputs, and the inside of the one being recomputed.
         memories = c.decoder_layers * c.heads * (c.d_k + c.d_v) // split
         layers = (c.encoder_layers + c.decoder_layers) * c.d_model + memories
-        return 4 * length * (layers + max(decoder, logits))
-    return 4 * length * (layers + logits)
+        logits = max(decoder, logits)
+    return 4 * length * (layers + logits) * config.train.passes
 
 
 def gathered_bytes(config: Config, parameters: int) -> int:

@@ -17,6 +17,7 @@ from t2017.pruning.settings import pruning_config
 from t2017.runs.directory import Run, write_file, write_json
 from t2017.runs.exports import write_model
 from t2017.runs.loading import load_model
+from t2017.runtime import keep_freed_memory
 from t2017.trained import TrainedModel
 from t2017.training.loop import train
 
@@ -42,6 +43,7 @@ def prune(
     """
     if method not in METHODS:
         raise UserError(f"method must be one of {', '.join(METHODS)}, not {method!r}.")
+    keep_freed_memory()
     config, folder = pruning_config(model, overrides or {}), Run(workdir)
     settings = dataclasses.replace(config.prune, heads=check("prune.heads", heads, "heads"))
     original = load_model(model)

@@ -29,7 +29,9 @@ def pruning_config(model: str, overrides: Mapping[str, Any]) -> Config:
                 warmup=WARMUP,
                 decay="linear",
             )
-            train = dataclasses.replace(origin.train, freeze="", keep_every=0)
+            train = dataclasses.replace(
+                origin.train, freeze="", keep_every=0, patience=0, both_directions=0.0, ema=0.0
+            )
             config = dataclasses.replace(config, optimizer=optimizer, train=train, seed=origin.seed)
     every = {"log_every": 20, "eval_every": STEPS, "checkpoint_every": 50, "average": 2}
     train = dataclasses.replace(config.train, steps=STEPS, **every)  # type: ignore[arg-type]

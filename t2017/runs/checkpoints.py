@@ -25,7 +25,12 @@ logging.getLogger("absl").setLevel(logging.CRITICAL)
 def averaged_steps(steps: Iterable[int], train: TrainConfig) -> list[int]:
     """The last regular checkpoints. One that an interruption left must not change the average."""
     regular = (step for step in steps if step % train.checkpoint_every == 0 or step == train.steps)
-    return sorted(regular)[-train.average :]
+    return sorted(regular)[-1 if train.ema else -train.average :]
+
+
+def name_average(steps: Sequence[int], train: TrainConfig) -> str:
+    kind = "running average at step" if train.ema else "average of checkpoints"
+    return f"{kind} {', '.join(map(str, steps))}"
 
 
 @dataclass
@@ -65,28 +70,27 @@ class Checkpoints:
         )
         self._manager = _Manager(run.checkpoints, options=options)
 
-    def save(self, step: int, params: Params, optimizer: Any, progress: dict[str, Any]) -> None:
+    def save(self, step: int, trees: dict[str, Any], progress: dict[str, Any]) -> None:
+        """Each of `trees` that is not None gets a folder of its name."""
         items = ocp.args.Composite(
-            params=ocp.args.StandardSave(params),
-            optimizer=ocp.args.StandardSave(optimizer),
+            **{name: ocp.args.StandardSave(x) for name, x in trees.items() if x is not None},
             progress=ocp.args.JsonSave(progress),
         )
         self.wait()
         self._noting(self._manager.save, step, args=items, force=True)
         self.check()
 
-    def restore(self, step: int, params: Params, optimizer: Any) -> tuple[Params, Any, Any]:
+    def restore(self, step: int, shapes: dict[str, Any]) -> tuple[dict[str, Any], Any]:
         """Read into the shapes and shardings given, whatever mesh wrote the checkpoint."""
         items = ocp.args.Composite(
-            params=ocp.args.StandardRestore(params),
-            optimizer=ocp.args.StandardRestore(optimizer),
+            **{name: ocp.args.StandardRestore(x) for name, x in shapes.items() if x is not None},
             progress=ocp.args.JsonRestore(),
         )
         try:
             restored = self._manager.restore(step, args=items)
         except Exception as error:  # Orbax and TensorStore raise many kinds, Exception included.
             raise _damaged(self._run, step) from error
-        return restored.params, restored.optimizer, restored.progress
+        return {name: restored.get(name) for name in shapes}, restored.progress
 
     def check(self) -> None:
         """Raise if a background save has failed."""
@@ -135,19 +139,21 @@ def saved_steps(run: Run) -> list[int]:
     return sorted(ocp.utils.checkpoint_steps(run.checkpoints)) if run.checkpoints.exists() else []
 
 
-def read_params(run: Run, step: int, shapes: Params) -> Params:
+def read_params(run: Run, step: int, shapes: Params, item: str = "params") -> Params:
     """One checkpoint's weights, in host memory."""
     as_numpy = jax.tree.map(lambda _: ocp.RestoreArgs(restore_type=np.ndarray), shapes)
     try:
         with ocp.PyTreeCheckpointer() as checkpointer:
-            path = run.checkpoints / str(step) / "params"
+            path = run.checkpoints / str(step) / item
             return checkpointer.restore(path, ocp.args.PyTreeRestore(shapes, as_numpy))
     except Exception as error:
         raise _damaged(run, step) from error
 
 
-def average_params(run: Run, steps: Sequence[int], shapes: Params) -> Params:
-    """The mean of several checkpoints (section 6.1), read one at a time."""
+def average_params(run: Run, steps: Sequence[int], shapes: Params, train: TrainConfig) -> Params:
+    """The mean of several checkpoints (section 6.1), or the last one's running average."""
+    if train.ema:
+        return read_params(run, steps[-1], shapes, "average")
     total = jax.tree.map(lambda shape: np.zeros(shape.shape, np.float64), shapes)
     for step in steps:
         total = jax.tree.map(np.add, total, read_params(run, step, shapes))

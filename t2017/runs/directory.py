@@ -38,6 +38,7 @@ class Run:
         self.config_file = self.path / "config.json"
         self.checkpoints = self.path / "checkpoints"
         self.kept_file = self.path / "kept.json"
+        self.encodings = self.path / "encodings"
         self.weights = self.path / "weights"
         self.metrics_file = self.path / "metrics.jsonl"
         self.curves_file = self.path / "curves.png"
@@ -46,6 +47,7 @@ class Run:
         self.provenance_file = self.path / "provenance.json"
         self.scores_file = self.path / "scores.json"
         self.translations = self.path / "translations"
+        self.sweep_translations = self.translations / "sweep.txt"
 
     def exists(self) -> bool:
         return self.config_file.exists()

@@ -66,8 +66,8 @@ def _from_checkpoints(
     steps = checkpoints.saved_steps(run)
     shapes = with_gates(parameter_shapes(build_transformer(config, vocabulary, "float32")), config)
     if selector == "average" and (last := checkpoints.averaged_steps(steps, config.train)):
-        which = f"the average of checkpoints {', '.join(map(str, last))}"
-        return checkpoints.average_params(run, last, shapes), selector, which
+        which = f"the {checkpoints.name_average(last, config.train)}"
+        return checkpoints.average_params(run, last, shapes, config.train), selector, which
     if steps and selector in ("", *map(str, steps)):
         step = int(selector or steps[-1])
         return checkpoints.read_params(run, step, shapes), str(step), f"checkpoint {step}"

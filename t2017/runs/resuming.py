@@ -18,7 +18,7 @@ PATHS = ("data.train", "data.valid", "data.test", "data.vocab", "data.cache_dir"
 MAY_CHANGE = (
     *PATHS,
     *("train.steps", "train.micro_tokens", "train.precision", "train.average"),
-    *("train.remat", "train.deterministic", "train.profile"),
+    *("train.remat", "train.deterministic", "train.profile", "train.patience"),
     *("train.log_every", "train.eval_every", "train.checkpoint_every", "train.keep_every"),
     *("decode.", "mesh."),
 )

@@ -15,9 +15,11 @@ from t2017.evaluation.evaluate import score_translations
 from t2017.model.shapes import count_parameters
 from t2017.parallel import hosts
 from t2017.parallel.mesh import mesh_shape
-from t2017.runs.directory import Run, write_json
+from t2017.runs.checkpoints import saved_steps
+from t2017.runs.directory import Run, write_file, write_json
 from t2017.runs.loading import load_model
 from t2017.runs.resuming import check_config, check_data
+from t2017.runtime import keep_freed_memory
 from t2017.sweeps.trials import Trial
 from t2017.training.loop import train
 from t2017.training.metrics import read_metrics
@@ -39,6 +41,7 @@ def scores_of(trial: Trial, workdir: str) -> dict[str, Any] | None:
 
 def run_trials(trials: Sequence[Trial], workdir: str) -> list[str]:
     """Finish every trial that can be finished. Gives the names of those that diverged."""
+    keep_freed_memory()
     for trial in trials:
         check_config(run_of(trial, workdir), trial.config)
         mesh_shape(trial.config, jax.device_count())
@@ -70,7 +73,7 @@ def _is_done(trial: Trial, workdir: str) -> bool:
 
 def _score(trial: Trial, run: Run, valid: list[tuple[str, str]]) -> None:
     """As in the paper's table 3: the last checkpoint, not averaged, with beam search."""
-    steps, last = trial.config.train.steps, [{}, *read_metrics(run)][-1]
+    steps, last = saved_steps(run)[-1], [{}, *read_metrics(run)][-1]
     trained = load_model(f"{run.name}@{steps}")
     sources, references = zip(*valid, strict=True)
     translations = hosts.share(Translator(trained).translate, sources)
@@ -80,9 +83,16 @@ def _score(trial: Trial, run: Run, valid: list[tuple[str, str]]) -> None:
         "parameters": count_parameters(trained.params),
         "settings": _settings(trial),
     }
-    hosts.on_leader(lambda: write_json(run.scores_file, scores))
+
+    def write() -> None:
+        write_file(run.sweep_translations, "".join(f"{x}\n" for x in translations).encode())
+        write_json(run.scores_file, scores)
+
+    hosts.on_leader(write)
 
 
 def _settings(trial: Trial) -> dict[str, Any]:
     """Those that a resumed run may change and that its scores depend on."""
-    return {"steps": trial.config.train.steps, **vars(trial.config.decode)}
+    train = trial.config.train
+    stopping = {"patience": train.patience, "eval_every": train.eval_every} if train.patience else {}
+    return {"steps": train.steps, **stopping, **vars(trial.config.decode)}

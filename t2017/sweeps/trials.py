@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from t2017.config import Config
+from t2017.data.sizing import choose
 from t2017.errors import UserError
 from t2017.presets import Variant, load_config, load_variants, parse_value
 
@@ -33,6 +34,8 @@ def list_trials(
     The variants start from the preset `base`, if given, and otherwise from the sweep's own config.
     """
     base, grid = base or sweep, grid or {}
+    # Chosen once, so that the runs differ only in what the sweep varies.
+    overrides = {**overrides, **choose(load_config(base, overrides), planning=True)}
     variants = load_variants(sweep, load_config(base, overrides))
     if not (variants or grid or seeds):
         raise UserError(f"{sweep} defines no get_sweep(), so give --grid or --seeds.")

@@ -13,6 +13,7 @@ from t2017.data.vocabulary import Vocabulary
 from t2017.errors import UserError
 from t2017.parallel import hosts
 from t2017.runs.directory import DataFacts, Run
+from t2017.runs.encodings import sampled_tokens
 from t2017.runs.resuming import check_data
 from t2017.trained import TrainedModel
 
@@ -58,6 +59,8 @@ def prepare_data(config: Config, run: Run, vocabulary: Vocabulary | None = None)
     train = find_corpus(data, "train")
     valid = find_corpus(data, "valid")
     valid_pairs = list(valid)
+    if config.train.patience and not valid_pairs:
+        raise UserError("train.patience counts validations. Set data.valid.")
     check_data(run, train=train.digest, valid=valid.digest)
     if run.exists():
         if vocabulary and vocabulary.digest != run.vocabulary().digest:
@@ -68,12 +71,19 @@ def prepare_data(config: Config, run: Run, vocabulary: Vocabulary | None = None)
         if data.vocab:
             check_data(run, vocab=given_vocabulary(data).digest)
     vocabulary = vocabulary or cached_vocabulary(train, data)
+    if config.train.both_directions and (data.prefix or len(vocabulary.files) > 1):
+        raise UserError(
+            "train.both_directions swaps the two sides' tokens, so it takes neither data.prefix "
+            "nor an imported vocabulary."
+        )
     encoded = _encode_validation(valid_pairs, vocabulary, config)
     tokens = cached_tokens(train, vocabulary, data)
     log.info("%s", tokens.report)
     length = max(tokens.report.row_length, round_up(int(encoded.lengths.max(initial=0))))
     facts = DataFacts(train.digest, valid.digest, vocabulary.digest, tokens.report.longest_source)
     valid_rows = pack(encoded, length, vocabulary.end_id)
+    if data.subword_dropout:
+        tokens = sampled_tokens(run, train, vocabulary, data)
     return TrainingData(vocabulary, tokens, valid_pairs, valid_rows, facts)
 
 

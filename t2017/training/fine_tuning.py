@@ -5,7 +5,7 @@ from typing import Any
 
 import jax
 
-from t2017.config import Config
+from t2017.config import Config, set_by_init
 from t2017.errors import UserError
 from t2017.model.transformer import Params
 from t2017.runs.checkpoints import saved_steps
@@ -26,7 +26,8 @@ def starting_point(config: Config, run: Run | None = None) -> tuple[Config, Trai
     else:
         initial = load_model(config.init_from)
         origin, size = initial.config, initial.vocabulary.size
-    model = dataclasses.replace(origin.model, dropout=config.model.dropout)
+    own = {name: x for name, x in vars(config.model).items() if not set_by_init(f"model.{name}")}
+    model = dataclasses.replace(origin.model, **own)
     data = dataclasses.replace(config.data, vocab_size=size)
     return dataclasses.replace(config, model=model, data=data), initial
 

@@ -23,7 +23,6 @@ from t2017.parallel.mesh import make_mesh
 from t2017.runs.checkpoints import Checkpoints
 from t2017.runs.directory import Run
 from t2017.runs.provenance import record_start
-from t2017.runs.resuming import check_config
 from t2017.runs.weights import Weights
 from t2017.runtime import (
     describe_devices,
@@ -37,7 +36,7 @@ from t2017.training.data import TrainingData, prepare_on_all_hosts
 from t2017.training.display import Display
 from t2017.training.fine_tuning import frozen_parts, starting_point
 from t2017.training.metrics import Metrics, Tally, samples
-from t2017.training.opening import open_run, require_one_config
+from t2017.training.opening import open_run, settle_config
 from t2017.training.profiling import Profile
 from t2017.training.selection import Selection
 from t2017.training.signals import Stopped, StopRequest
@@ -52,8 +51,7 @@ def train(config: Config, workdir: str | os.PathLike[str]) -> None:
     keep_compiled_programs()
     keep_freed_memory()
     run = Run(workdir)
-    require_one_config(config)
-    hosts.on_leader(lambda: check_config(run, config))
+    config = settle_config(run, config)
     config, initial = starting_point(config, run)
     mesh = make_mesh(config)
     if config.prune.keep > (heads := len(config.prunable_heads)):
@@ -91,7 +89,7 @@ class _Trainer:
     ) -> None:
         self.steps, self.data, self.start = steps, data, start
         self.config = config = steps.config
-        self.batches = Batches(data.tokens, config.train.batch_tokens, config.seed)
+        self.batches = Batches(data.tokens, config.train, config.seed)
         self.parameters = count_parameters(steps.shapes.params)
         shape = self.batches.rows_per_update, data.tokens.report.row_length
         self.places = agreed_layout(
@@ -102,15 +100,12 @@ class _Trainer:
         self.stop = resources.enter_context(closing(StopRequest(steps.mesh)))
         self.checkpoints = resources.enter_context(closing(Checkpoints(run, config.train)))
         if start:
-            params, optimizer, tally = self.checkpoints.restore(start, *steps.shapes)
-            self.state, self.tally = State(params, optimizer), Tally(**tally)
+            trees, tally = self.checkpoints.restore(start, steps.shapes._asdict())
+            self.state, self.tally = State(**trees), Tally(**tally)
         else:
             self.state, self.tally = steps.initial_state.stored(config.seed)(config.seed), Tally()
             if initial:
-                params = hosts.to_devices(
-                    with_gates(initial.params, config), steps.shardings.params
-                )
-                self.state = self.state._replace(params=params)
+                self.state = steps.with_weights(self.state, with_gates(initial.params, config))
         self.selection = Selection(run)
         self.profile = Profile(run, start, config.train.steps, config.train.profile)
         self.metrics = None
@@ -124,17 +119,23 @@ class _Trainer:
         report, rate = self.data.tokens.report, matrix_rate(self.steps.model.precision)
         sources = report.source_tokens / report.target_tokens
         flops = training_flops(self.config.model, self.data.vocabulary.size, sources=sources)
+        flops *= self.config.train.passes
         display = Display(self.config.train.steps, self.steps.mesh.size * rate, flops)
         with closing(display) as self.display, closing(self.profile):
-            self._update_to_the_end()
+            last = self._update_to_the_end()
+        if last < self.config.train.steps:
+            log.info("Stopped early at step %d, as validation no longer improves.", last)
         self.checkpoints.wait()
         if self.metrics:
             self.metrics.draw()
-        self.selection.finish(self.steps, self.data)
+        self.selection.finish(self.steps, self.data, last)
         self.stop.heed_late_signal()
 
-    def _update_to_the_end(self) -> None:
+    def _update_to_the_end(self) -> int:
+        """Gives the last step."""
         train, seed = self.config.train, self.config.seed
+        if self.selection.exhausted(self.start, train):
+            return self.start
         pending: list[tuple[int, Outcome]] = []
         self.clock, update = time.monotonic(), None
         for step in range(self.start + 1, train.steps + 1):
@@ -158,13 +159,17 @@ class _Trainer:
                 raise _diverged(step)
             if logs:
                 self._record(step, outcome, validates)
-            if saves:
+            exhausted = validates and self.selection.exhausted(step, train)
+            if saves or exhausted:
                 self._save(step)
             if stop:
                 self.checkpoints.wait()
                 log.info("Saved step %d and stopped. The same command resumes.", step)
                 raise Stopped(stop)
+            if exhausted:
+                return step
             self.clock = time.monotonic()
+        return train.steps
 
     def _due(self, step: int, *periods: int) -> bool:
         return step == self.config.train.steps or any(n and step % n == 0 for n in periods)
@@ -184,7 +189,7 @@ class _Trainer:
         self.display.show(row)
         validation = None
         if validates and self.data.valid_pairs:
-            params = hosts.to_host(self.state.params)
+            params = hosts.to_host(self.state.average or self.state.params)
             validation = validate(params, self.steps, self.data)
             if not math.isfinite(validation.scores["loss"]):
                 raise _diverged(step)
@@ -198,7 +203,7 @@ class _Trainer:
     def _save(self, step: int) -> None:
         if self.metrics:
             self.metrics.flush()
-        self.checkpoints.save(step, *self.state, dataclasses.asdict(self.tally))
+        self.checkpoints.save(step, self.state._asdict(), dataclasses.asdict(self.tally))
 
     def _announce(self) -> None:
         train = self.config.train

@@ -4,20 +4,40 @@ import dataclasses
 import logging
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from t2017.config import Config, flatten
+from t2017.data.sizing import automatic_fields, choose
 from t2017.errors import UserError
 from t2017.parallel import hosts
+from t2017.presets import with_overrides
 from t2017.runs import resuming
 from t2017.runs.checkpoints import averaged_steps, keep_for_good, saved_steps
 from t2017.runs.directory import Run
 from t2017.training.data import TrainingData
 from t2017.training.optimizer import learning_rate
+from t2017.training.selection import out_of_patience
 
 log = logging.getLogger(__name__)
 
 
-def require_one_config(config: Config) -> None:
+def settle_config(run: Run, config: Config) -> Config:
+    """The config with no field left automatic, once it is known to suit the hosts and the run."""
+
+    def automatic_values() -> dict[str, Any]:
+        if run.exists():
+            before = run.description()[0]
+            chosen = {name: before.value(name) for name in automatic_fields(config)}
+        else:
+            chosen = choose(config)
+        resuming.check_config(run, with_overrides(config, chosen))
+        return chosen
+
+    _require_one_config(config)
+    return with_overrides(config, hosts.on_leader(automatic_values))
+
+
+def _require_one_config(config: Config) -> None:
     """Only the paths may differ between hosts. What they lead to is compared by content."""
     first, *others = hosts.gather(lambda: dict(flatten(dataclasses.asdict(config))))
     for name in first.keys() - set(resuming.PATHS):
@@ -38,10 +58,15 @@ def open_run(run: Run, config: Config, data: TrainingData, resources: ExitStack)
         keep_for_good(run, before.train.keep_every)
     facts = dataclasses.replace(data.facts, working_directory=str(Path.cwd()))
     run.describe(config, facts, data.vocabulary)
-    result, averaged = run.result(), averaged_steps(saved_steps(run), config.train)
-    if result and result["step"] == start == steps and result["average"]["steps"] == averaged:
-        log.info("%s has finished its %d steps. Raise train.steps to go on.", run.name, steps)
-        return None
+    result = run.result()
+    averaged = averaged_steps(saved_steps(run), dataclasses.replace(config.train, steps=start))
+    if result and result["step"] == start and result["average"]["steps"] == averaged:
+        if start == steps:
+            log.info("%s has finished its %d steps. Raise train.steps to go on.", run.name, steps)
+            return None
+        if out_of_patience(result["best"], start, config.train):
+            log.info("%s stopped early at step %d. Raise train.patience to go on.", run.name, start)
+            return None
 
     run.result_file.unlink(missing_ok=True)
     if start:

@@ -10,6 +10,7 @@ from jax.sharding import AbstractMesh
 from t2017.config import Config
 from t2017.data.cache import given_vocabulary
 from t2017.data.packing import WANTED_FILL, round_up
+from t2017.data.sizing import sized
 from t2017.model.shapes import count_parameters
 from t2017.model.transformer import Transformer
 from t2017.parallel.layout import activation_bytes, gathered_bytes, lay_out, rows_that_fit
@@ -65,7 +66,7 @@ class Plan:
 
 def make_plan(config: Config, devices: int | None = None, device_bytes: int | None = None) -> Plan:
     """Rows are taken to be `data.max_length` long. The devices default to this machine's."""
-    config, _ = starting_point(config)
+    config, _ = starting_point(sized(config, planning=True))
     mesh = AbstractMesh(mesh_shape(config, devices or jax.device_count()), AXES)
     data, fsdp, tensor = mesh.axis_sizes
     vocab = given_vocabulary(config.data).size if config.data.vocab else config.data.vocab_size
@@ -77,10 +78,10 @@ def make_plan(config: Config, devices: int | None = None, device_bytes: int | No
     fit = rows_that_fit(config, vocab, parameters, length, device_bytes)
     _, micro_batches, share_rows = lay_out(rows, fit, mesh.shape).shape
     device_rows = share_rows // fsdp
-    flops = rows * length * training_flops(config.model, vocab, length)
+    flops = config.train.passes * rows * length * training_flops(config.model, vocab, length)
     memory = {
         "weights": weights,
-        "optimizer": _shard_bytes(state.optimizer),
+        "optimizer": _shard_bytes((state.optimizer, state.average)),
         "gradients": weights * min(micro_batches, 2),
         "gathered": gathered_bytes(config, parameters),
         "activations": device_rows * activation_bytes(config, vocab, length),

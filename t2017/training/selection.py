@@ -1,10 +1,12 @@
 """Which weights a run ends with: the best validated, or the average of the last checkpoints."""
 
 import logging
+from dataclasses import replace
 
+from t2017.config import TrainConfig
 from t2017.model.transformer import Params
 from t2017.parallel import hosts
-from t2017.runs.checkpoints import average_params, averaged_steps, saved_steps
+from t2017.runs.checkpoints import average_params, averaged_steps, name_average, saved_steps
 from t2017.runs.directory import Run, write_json
 from t2017.runs.weights import Weights, read_weights, write_weights
 from t2017.training.data import TrainingData
@@ -12,6 +14,13 @@ from t2017.training.step import Steps
 from t2017.training.validation import merit, validate
 
 log = logging.getLogger(__name__)
+
+
+def out_of_patience(best: dict[str, float] | None, step: int, train: TrainConfig) -> bool:
+    """Whether `train.patience` validations have passed since the best one."""
+    if not (train.patience and best):
+        return False
+    return step // train.eval_every - best["step"] // train.eval_every >= train.patience
 
 
 class Selection:
@@ -31,15 +40,18 @@ class Selection:
                 write_weights(self._run, "best", weights)
             self._best = {"step": weights.step, **weights.scores}
 
-    def finish(self, steps: Steps, data: TrainingData) -> None:
+    def exhausted(self, step: int, train: TrainConfig) -> bool:
+        return out_of_patience(self._best, step, train)
+
+    def finish(self, steps: Steps, data: TrainingData, last: int) -> None:
         """Average the last checkpoints, compare with the best weights, and record the choice."""
-        run, train = self._run, steps.config.train
+        run, train = self._run, replace(steps.config.train, steps=last)
         averaged = hosts.on_leader(lambda: averaged_steps(saved_steps(run), train))
-        params: Params = average_params(run, averaged, steps.shapes.params)
+        params: Params = average_params(run, averaged, steps.shapes.params, train)
         scores, chosen, reason = {}, "average", "as there is no validation set to choose by"
         if self._best:
             validation = validate(params, steps, data)
-            log.info("Average of checkpoints %s: %s", ", ".join(map(str, averaged)), validation)
+            log.info("%s: %s", name_average(averaged, train).capitalize(), validation)
             scores = validation.scores
             candidates = {"average": scores, "best": self._best}
             chosen, other = sorted(

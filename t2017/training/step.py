@@ -19,10 +19,12 @@ from t2017.model.dropout import Seeds
 from t2017.model.gates import final_gates, gates_at, penalty, with_gates
 from t2017.model.shapes import annotated_shapes, initialise
 from t2017.model.transformer import Gates, Params, Transformer
+from t2017.parallel import hosts
 from t2017.parallel.mesh import logical_axes, weight_shardings
 from t2017.training.fine_tuning import frozen_parts
 from t2017.training.loss import Sums, cross_entropy
 from t2017.training.optimizer import learning_rate, make_optimizer
+from t2017.training.r_drop import divergence
 
 WEIGHTS, DROPOUT, GATES = 0, 1, 2  # Independent streams of the one seed.
 
@@ -30,6 +32,7 @@ WEIGHTS, DROPOUT, GATES = 0, 1, 2  # Independent streams of the one seed.
 class State(NamedTuple):
     params: Params
     optimizer: Any
+    average: Params | None = None  # With `train.ema`.
 
 
 class Outcome(NamedTuple):
@@ -42,7 +45,8 @@ def state_shapes(config: Config, model: Transformer, mesh: Mesh | AbstractMesh) 
     """The shape, type and sharding of every array in the state."""
     annotated = annotated_shapes(model)
     params = jax.eval_shape(lambda params: with_gates(params, config), nn.unbox(annotated))
-    shapes = State(params, jax.eval_shape(make_optimizer(config).init, params))
+    optimizer = jax.eval_shape(make_optimizer(config).init, params)
+    shapes = State(params, optimizer, params if config.train.ema else None)
     return jax.tree.map(
         lambda x, sharding: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
         *(shapes, weight_shardings(shapes, annotated, mesh)),
@@ -69,10 +73,15 @@ class Steps:
         )
         self.measure = Storable(self._measure, identity)
 
+    def with_weights(self, state: State, params: Params) -> State:
+        """An initial state with `params`, which are in host memory, in place of its own."""
+        average = state.average and hosts.to_devices(params, self.shardings.params)
+        return State(hosts.to_devices(params, self.shardings.params), state.optimizer, average)
+
     def _initial_state(self, seed: int) -> State:
         params = nn.unbox(initialise(self.model, jax.random.fold_in(jax.random.key(seed), WEIGHTS)))
         params = with_gates(params, self.config)
-        return State(params, self.optimizer.init(params))
+        return State(params, self.optimizer.init(params), params if self.config.train.ema else None)
 
     def _update(
         self,
@@ -96,7 +105,11 @@ class Steps:
         updates, optimizer = self.optimizer.update(gradients, state.optimizer, state.params)
         updates = self._if_frozen(jnp.zeros_like, updates)  # Or weight decay would move them.
         outcome = Outcome(sums, optax.tree.norm(gradients), learning_rate(self.config, step))
-        return State(optax.apply_updates(state.params, updates), optimizer), outcome
+        params, average = optax.apply_updates(state.params, updates), state.average
+        if average is not None:  # A plain mean at first, so that the initial weights leave no trace.
+            share = jnp.maximum(1 - self.config.train.ema, 1 / step)
+            average = jax.tree.map(lambda old, new: old + share * (new - old), average, params)
+        return State(params, optimizer, average), outcome
 
     def _measure(self, params: Params, batch: Batch) -> Sums:
         gates = functools.partial(final_gates, config=self.config)
@@ -107,11 +120,19 @@ class Steps:
     ) -> tuple[Array, Sums]:
         gates = gates_of(params["gates"]) if self.config.prune.keep else None
         params = self._if_frozen(jax.lax.stop_gradient, params)
-        logits: Any = self.model.apply({"params": params}, *batch, gates, seeds)
-        real = jnp.asarray(batch.target_segments > 0)
-        smoothing = self.config.train.label_smoothing
-        sums = cross_entropy(logits, jnp.asarray(batch.target), real, smoothing)
-        return sums.loss, sums
+        real, train = jnp.asarray(batch.target_segments > 0), self.config.train
+
+        def one_pass(seeds: Seeds | None) -> tuple[Array, Sums]:
+            logits: Any = self.model.apply({"params": params}, *batch, gates, seeds)
+            target = jnp.asarray(batch.target)
+            return logits, cross_entropy(logits, target, real, train.label_smoothing)
+
+        logits, sums = one_pass(seeds)
+        if seeds is None or not train.r_drop:
+            return sums.loss, sums
+        other_logits, other = one_pass(seeds[:, ::-1])  # The halves swapped are another seed.
+        apart = divergence(logits, other_logits).sum(where=real)
+        return (sums.loss + other.loss) / 2 + train.r_drop * apart, sums
 
     def _if_frozen(self, function: Callable[[Array], Array], params: Params) -> Params:
         frozen = frozen_parts(params, self.config.train.freeze)
@@ -136,7 +157,8 @@ class Steps:
 def _traced_part(config: Config) -> Config:
     """Less the fields that no step reads, so that runs which differ in those share programs."""
     periods = {"log_every": 1, "eval_every": 1, "checkpoint_every": 1, "keep_every": 0}
-    train = replace(config.train, **periods, average=1, profile=False)  # type: ignore[arg-type]
+    others = {"average": 1, "profile": False, "patience": 0, "both_directions": 0.0}
+    train = replace(config.train, **periods, **others)  # type: ignore[arg-type]
     if config.optimizer.decay == "rsqrt" and not config.prune.keep:
         train = replace(train, steps=1)
     data = DataConfig(max_length=config.data.max_length)

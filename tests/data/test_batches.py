@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from t2017.config import DataConfig
+from t2017.config import DataConfig, TrainConfig
 from t2017.data import cache
 from t2017.data.batches import FILLER, Batches
 from t2017.data.corpus import find_corpus
@@ -45,7 +45,7 @@ def test_unpacking_returns_every_pair_exactly(draws, end_id):
 def test_each_epoch_visits_every_pair_once_in_its_own_order(data, monkeypatch):
     monkeypatch.setattr(cache, "WINDOW", 150)
     corpus, vocabulary, tokens = prepare(data)
-    batches, size = Batches(tokens, 500, seed=0), len(tokens.rows)
+    batches, size = Batches(tokens, TrainConfig(batch_tokens=500), seed=0), len(tokens.rows)
     places = np.arange(batches.rows_per_update)
     assert size % len(places), "an update should straddle the end of the epoch"
     updates = [batches(step, places) for step in range(1, 2 * size // len(places) + 2)]
@@ -59,10 +59,10 @@ def test_each_epoch_visits_every_pair_once_in_its_own_order(data, monkeypatch):
 
 def test_a_batch_follows_from_the_seed_and_the_step(data):
     tokens, places = prepare(data)[2], np.arange(4)
-    used = Batches(tokens, 500, seed=0)
+    used = Batches(tokens, TrainConfig(batch_tokens=500), seed=0)
     used(1000, places)
-    assert unpack(used(7, places)) == unpack(Batches(tokens, 500, seed=0)(7, places))
-    assert unpack(used(7, places)) != unpack(Batches(tokens, 500, seed=1)(7, places))
+    assert unpack(used(7, places)) == unpack(Batches(tokens, TrainConfig(batch_tokens=500), seed=0)(7, places))
+    assert unpack(used(7, places)) != unpack(Batches(tokens, TrainConfig(batch_tokens=500), seed=1)(7, places))
     assert unpack(used(7, np.array([2, FILLER]))) == unpack(used(7, np.array([2])))
 
 
