@@ -19,10 +19,10 @@ import numpy as np
 import psutil
 
 from benchmarks.machine import describe_machine
-from t2017.config import TrainConfig, Config, DataConfig
+from t2017.config import Config, DataConfig
 from t2017.data.batches import Batches
 from t2017.data.cache import cached_tokens, cached_vocabulary
-from t2017.data.corpus import find_corpus
+from t2017.data.splits import find_corpus
 from t2017.parallel.layout import distribute, lay_out
 from t2017.parallel.mesh import make_mesh
 
@@ -74,7 +74,7 @@ def main() -> None:
     psutil.Process().cpu_affinity(psutil.Process().cpu_affinity()[:1])
     start = time.perf_counter()
     corpus = find_corpus(data, "train")
-    batches = Batches(cached_tokens(corpus, cached_vocabulary(corpus, data), data), TrainConfig(), seed=0)
+    batches = Batches(cached_tokens(corpus, cached_vocabulary(corpus, data), data), Config())
     places = np.arange(batches.rows_per_update)
     batches(90_000, places)
     print(f"from the config to the batch of step 90,000: {time.perf_counter() - start:.2f} s")

@@ -12,7 +12,7 @@ from torch import nn
 from benchmarks.machine import peak_memory
 from t2017.config import Config, ModelConfig
 from t2017.data.cache import cached_vocabulary
-from t2017.data.corpus import find_corpus
+from t2017.data.splits import find_corpus
 
 PAD, START = 0, 2
 SAMPLE_PAIRS = 200_000

@@ -18,6 +18,7 @@ import uuid
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import jax
@@ -57,9 +58,9 @@ class Storable:
         inputs = self._function.__name__, self._identity, static, tree, [*map(jax.typeof, leaves)]
         key = hashlib.sha256(f"{_surroundings()} {settings} {inputs}".encode()).hexdigest()[:32]
         with _locks[key]:  # Another stream may be compiling the same.
-            if not (slot := _slot(key)):
-                slot.append(_read(key) or _write(key, self._compile(*static, *like)))
-            return slot[0]
+            if (entry := _entry(key)).program is None:
+                entry.program = _read(key) or _write(key, self._compile(*static, *like))
+            return entry.program
 
     def _compile(self, *like: Any) -> Any:
         def renamed(*args: Any) -> Any:
@@ -71,8 +72,9 @@ class Storable:
 
 
 @functools.lru_cache(maxsize=256)
-def _slot(key: str) -> list[Any]:
-    return []
+def _entry(key: str) -> SimpleNamespace:
+    """The place in memory of a program that has been used lately."""
+    return SimpleNamespace(program=None)
 
 
 def _read(key: str) -> Any:

@@ -15,10 +15,11 @@ T = TypeVar("T")
 
 MAX_BEAM = 64
 MAX_LENGTH = 2048
+RELEVANCE_STEPS = 1000  # In a study of heads, each takes a backward pass of its own.
 PRECISIONS = ("float32", "bfloat16")
 SEARCH_PRECISIONS = ("auto", *PRECISIONS, "int8")
-AUTO = -1  # In these fields, it leaves the value to be chosen from the size of the corpus.
-AUTO_FIELDS = ("data.vocab_size", "train.steps", "model.dropout")
+AUTO = -1  # In these fields, it leaves the value to follow the size of the corpus.
+AUTO_FIELDS = ("data.hold_out", "data.vocab_size", "train.steps", "model.dropout")
 
 
 def setting(
@@ -33,9 +34,14 @@ def setting(
 class DataConfig:
     source: str = setting("en", "Language code of the source side, or its column in a table.")
     target: str = setting("de", "The same for the target side.")
-    train: str = setting("", "Training text: a file prefix, a CSV file, `multi30k` or `tfds:NAME`.")
+    train: str = setting("", "Training text: a prefix, a file of pairs, `multi30k` or `tfds:NAME`.")
     valid: str = setting("", "Validation text. If empty, a named corpus supplies its own.")
     test: str = setting("", "Test text, likewise. Training never opens it.")
+    columns: str = setting("", "A table's columns, if not those two: names or numbers, as `2,1`.")
+    weights: str = setting("", "Each training corpus's share of a batch, as `3,1`. Empty: by size.")
+    hold_out: int = setting(
+        AUTO, "With no validation text, pairs taken from training. -1 is 5%, up to 1,000."
+    )
     task: str = setting(
         "translation",
         "A prompt is never split, and its answer may be long.",
@@ -49,6 +55,19 @@ class DataConfig:
     max_length: int = setting(256, "Pairs with more tokens on a side are dropped.", 2, MAX_LENGTH)
     cache_dir: str = setting("", "Downloads and token caches. If empty, `$T2017_CACHE_DIR`.")
     tfds_dir: str = setting("", "tfds's data. If empty, `$TFDS_DATA_DIR`, or else in the cache.")
+
+    def __post_init__(self) -> None:
+        if self.columns and self.columns.count(",") != 1:
+            raise UserError(f"data.columns is the source's and the target's, not {self.columns!r}.")
+        if not all(0 < share < math.inf for share in self.shares):
+            raise UserError(f"data.weights must be numbers above 0, not {self.weights!r}.")
+
+    @property
+    def shares(self) -> list[float]:
+        try:
+            return [float(weight) for weight in self.weights.split(",")] if self.weights else []
+        except ValueError:
+            return [math.nan]
 
 
 @dataclass(frozen=True)

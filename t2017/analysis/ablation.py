@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from t2017.decoding import session
-from t2017.decoding.options import Options
 from t2017.decoding.translator import Translator
 from t2017.evaluation.scores import bleu_metric
 from t2017.evaluation.significance import paired_bootstrap_of_sum, paired_test
@@ -19,7 +18,7 @@ def ablate(
 ) -> tuple[list[dict[str, float]], str]:
     """For each head, the change in loss a token and in BLEU, with p-values. Also what BLEU is."""
     sources, heads = list(sources), translator.config.model.all_heads()
-    language = Options(**options).applied_to(translator.config).data.target
+    language = translator.settings(**options).data.target
     intact = translator.translate(sources, **options)
     references = intact if targets is None else list(targets)
     tokens = sum(map(len, translator.vocabulary.encode(references, target=True)))

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 from t2017.analysis.reading import exact, longest, of_kind
 from t2017.analysis.words import Owners, encode_words
 from t2017.config import ModelConfig
-from t2017.data.corpus import Pair
+from t2017.data.text import Pair
 from t2017.decoding.forcing import CHUNK_PAIRS, encoded_chunks, packed, paired
 from t2017.decoding.translator import Translator
 from t2017.errors import UserError
@@ -47,7 +47,7 @@ def stream_alignments(
     for encoded in encoded_chunks(to_encode, vocabulary, prefix, longest(translator)):
         words = [[side.split() for side in pair] for pair in itertools.islice(texts, CHUNK_PAIRS)]
         links: list[Links] = [[] for _ in encoded]
-        for batch, spans in packed(encoded, alone=bool(options.get("replace"))):
+        for batch, spans in packed(encoded, variables):
             maps = np.asarray(_mean_attention(translator.model, variables, batch, layer))
             for pair, row, source, target in spans:
                 keys, queries = (
@@ -98,6 +98,5 @@ def _layer(config: ModelConfig, layer: int | None) -> int:
 def _mean_attention(
     model: Transformer, variables: Variables, batch: Any, layer: int
 ) -> Float[Array, "batch target source"]:
-    return of_kind(record(model, variables, *batch), model.config, "cross", "attention")[
-        layer
-    ].mean(1)
+    layers = of_kind(record(model, variables, *batch), model.config, "cross", "attention")
+    return layers[layer].mean(axis=1)

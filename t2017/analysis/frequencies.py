@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Integer
 
 from t2017.data.cache import find_tokens
-from t2017.data.corpus import with_folders_from
+from t2017.data.splits import with_folders_from
 from t2017.data.vocabulary import Vocabulary
 from t2017.runs.directory import Run
 

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from t2017.data.corpus import Pair
-from t2017.data.text import read_lines
+from t2017.data.text import Pair, read_lines
 from t2017.errors import UserError
 
 log = logging.getLogger(__name__)

@@ -1,7 +1,6 @@
 """The study of Voita et al. 2019 over a corpus: what each head does, and how much it matters."""
 
 import itertools
-import logging
 import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -17,16 +16,14 @@ from t2017.analysis.report import HeadReport
 from t2017.analysis.roles import FEWEST, relation_names
 from t2017.analysis.tally import Tally
 from t2017.analysis.words import encode_words
+from t2017.config import RELEVANCE_STEPS
+from t2017.data.text import as_lines
 from t2017.decoding.forcing import CHUNK_PAIRS, TokenPair, encoded_chunks, packed, paired
 from t2017.decoding.translator import Translator
 from t2017.errors import UserError
 from t2017.files import AnyPath
 from t2017.head_names import KINDS
 from t2017.progress import track
-
-log = logging.getLogger(__name__)
-
-RELEVANCE_STEPS = 1000  # Each decoding step takes a backward pass of its own.
 
 
 def study_heads(
@@ -84,9 +81,7 @@ def _count(
 
 
 def _reusable(lines: Iterable[str]) -> Iterable[str]:
-    if isinstance(lines, str):
-        raise UserError("Sources and targets are lists of lines. Put a single one in brackets.")
-    return list(lines) if isinstance(lines, Iterator) else lines
+    return list(lines) if isinstance(lines, Iterator) else as_lines(lines)
 
 
 class _Study:
@@ -102,7 +97,6 @@ class _Study:
         self.translator, self.sources, self.targets = translator, sources, targets
         self.options, self.variables = options, translator.variables(**options)
         self.prefix, self.most = translator.prefix(**options), reading.longest(translator)
-        self.alone = bool(options.get("replace"))
         self.size = sum(map(len, self._chunks()))
         unfit = f"a side that is blank or has over {self.most} tokens"
         if not self.size:
@@ -116,7 +110,9 @@ class _Study:
         model, rng = self.translator.model, np.random.default_rng(0)
         each, used, steps_in_all = max(1, math.ceil(relevance_steps / self.size)), 0, 0
         batches = (
-            (pairs, *batch) for pairs in self._translated() for batch in packed(pairs, self.alone)
+            (pairs, *batch)
+            for pairs in self._translated()
+            for batch in packed(pairs, self.variables)
         )
         for pairs, batch, spans in track(batches, self.size, "Measuring", lambda x: len(x[2])):
             measured = importance.measure(model, self.variables, batch)
@@ -166,7 +162,7 @@ class _Study:
                 if 0 < len(ids) < self.most - start
             ]
             for batch, spans in packed(
-                [(ids, [vocabulary.end_id]) for *_, ids in fitting], self.alone
+                [(ids, [vocabulary.end_id]) for *_, ids in fitting], self.variables
             ):
                 maps = np.asarray(
                     reading.attention(self.translator.model, self.variables, batch, "encoder")

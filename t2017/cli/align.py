@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import t2017
-from t2017.cli.options import add_model_and_reading, search_of
+from t2017.cli.options import add_columns, add_model_and_reading, pairs_of, search_of
 from t2017.data.text import line_writer
 from t2017.errors import UserError
 
@@ -13,8 +13,9 @@ from t2017.errors import UserError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_and_reading(parser)
     add = parser.add_argument
-    add("--source", type=Path, required=True, metavar="FILE", help="words between spaces")
-    add("--target", type=Path, required=True, metavar="FILE", help="their translations, likewise")
+    add("--source", type=Path, required=True, metavar="FILE", help="sentences, or a file of pairs")
+    add("--target", type=Path, metavar="FILE", help="the sentences' translations")
+    add_columns(parser)
     add("--output", type=Path, metavar="FILE", help="the links (default: standard output)")
     add(
         "--layer",
@@ -35,13 +36,13 @@ def run(args: argparse.Namespace) -> None:
         raise UserError("That option is for scoring. Give --gold too.")
     from t2017.analysis.alignment import pharaoh, stream_alignments
     from t2017.analysis.gold import alignment_error, read_gold
-    from t2017.data.corpus import checked_pairs
 
-    files = checked_pairs(args.source, args.target)
+    translator = t2017.load(args.model)
+    files = pairs_of(args, translator)
     pairs = list(files) if args.gold else []
     gold = args.gold and read_gold(args.gold, pairs, args.gold_target_first, args.gold_base)
     chunks = stream_alignments(
-        t2017.load(args.model), pairs or files, args.layer, not args.naive, **search_of(args)
+        translator, pairs or files, args.layer, not args.naive, **search_of(args)
     )
     made = []
     with line_writer(args.output, [*files.files, args.gold or args.source]) as write:

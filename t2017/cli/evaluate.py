@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from t2017.cli.options import add_model_and_search, search_of
+from t2017.cli.options import add_columns, add_model_and_search, search_of
 from t2017.errors import UserError
 
 
@@ -13,19 +13,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_and_search(parser)
     add = parser.add_argument
     add("--split", choices=("valid", "test"), help="one of the run's own splits")
-    add("--source", type=Path, metavar="FILE", help="text to translate, in place of --split")
-    add("--reference", type=Path, metavar="FILE", help="its reference translation")
+    add("--source", type=Path, metavar="FILE", help="or else: sentences, or a file of pairs")
+    add("--reference", type=Path, metavar="FILE", help="the sentences' reference translations")
+    add_columns(parser)
     add("--output", type=Path, metavar="FILE", help="default: a file in the run's translations/")
     add("--json", action="store_true", help="print unrounded scores as JSON")
 
 
 def run(args: argparse.Namespace) -> None:
-    if [bool(args.source), bool(args.reference)] != [not args.split] * 2:
-        raise UserError("Give either --split, or both --source and --reference.")
-    from t2017.data.corpus import ParallelFiles
-    from t2017.evaluation.evaluate import evaluate_model
+    if bool(args.split) == bool(args.source) or (args.split and (args.reference or args.columns)):
+        raise UserError("Give either --split, or --source with its --reference or its --columns.")
+    from t2017.evaluation.evaluate import Files, evaluate_model
 
-    test_set = args.split or ParallelFiles(args.source, args.reference)
+    test_set = args.split or Files(args.source, args.reference, args.columns)
     evaluation, kept = evaluate_model(
         args.model, test_set, args.output, args.precision, args.ensemble, **search_of(args)
     )

@@ -110,6 +110,14 @@ def add_model_and_reading(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_columns(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--columns",
+        metavar="A,B",
+        help="in a file of pairs: two names, languages or numbers (default: the model's languages)",
+    )
+
+
 def add_precision(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--precision",
@@ -173,3 +181,11 @@ def search_of(args: argparse.Namespace) -> dict[str, Any]:
     """The translator's options that were given."""
     given = {name: getattr(args, name, None) for name in SEARCH_OPTIONS}
     return {name: value for name, value in given.items() if value is not None}
+
+
+def pairs_of(args: argparse.Namespace, translator: Any) -> Any:
+    """Those of --source and --target, or of --source alone."""
+    from t2017.data.corpus import given_pairs
+
+    data = translator.settings(**search_of(args)).data
+    return given_pairs(args.source, args.target, data, args.columns)

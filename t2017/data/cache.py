@@ -5,7 +5,7 @@ import json
 import logging
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,7 @@ class Report:
     longest_target: int = 0
     rows: int = 0
     row_length: int = 0
+    part_rows: list[int] = field(default_factory=list)  # With `data.weights`: each corpus's.
 
     def count(self, kept: Lengths, blank: int, too_long: int) -> None:
         sources, targets = kept.T
@@ -115,7 +116,13 @@ def find_tokens(digest: str, vocabulary: Vocabulary, data: DataConfig) -> TokenC
 
 
 def token_key(digest: str, vocabulary: Vocabulary, data: DataConfig) -> list[object]:
-    return [digest, vocabulary.digest, data.max_length, data.prefix]
+    return [
+        digest,
+        vocabulary.digest,
+        data.max_length,
+        data.prefix,
+        *["apart"] * bool(data.weights),
+    ]
 
 
 def open_tokens(folder: Path, vocabulary: Vocabulary) -> TokenCache:
@@ -132,12 +139,12 @@ def _id_type(vocabulary: Vocabulary) -> np.dtype:
 def write_tokens(corpus: Corpus, vocabulary: Vocabulary, data: DataConfig, folder: Path) -> None:
     """Two passes, a window at a time, because the row length depends on the whole corpus."""
     times = data.encodings if data.subword_dropout else 1
-    files = [folder / f"{index}.npz" for index in range(math.ceil(times * corpus.size / WINDOW))]
-    sentences = (side for _ in range(times) for pair in corpus for side in pair)
-    # One string a window is quick to send to a worker.
-    windows = (("\n".join(itertools.islice(sentences, 2 * WINDOW)), file) for file in files)
-    tasks = ((*window, vocabulary, data) for window in windows)
-    report, samples = Report(data.max_length), []
+    parts = corpus.apart() if data.weights else [corpus]
+    owners = [i for i, x in enumerate(parts) for _ in range(math.ceil(times * x.size / WINDOW))]
+    files = [folder / f"{index}.npz" for index in range(len(owners))]
+    windows = (window for part in parts for window in _windows(part, times))
+    tasks = ((*window, vocabulary, data) for window in zip(windows, files, strict=True))
+    report, samples = Report(data.max_length, part_rows=[0] * len(parts)), []
     for lengths, *dropped in _on_all_cores(_encode, tasks, len(files), "Encoding"):
         report.count(lengths, *dropped)
         samples.append(lengths[:: len(files)].copy())
@@ -148,13 +155,25 @@ def write_tokens(corpus: Corpus, vocabulary: Vocabulary, data: DataConfig, folde
     report.row_length = choose_row_length(np.concatenate(samples), longest)
     packings = ((file, report.row_length, vocabulary.end_id) for file in files)
     with replacing(folder / "rows.bin") as output:
-        for packed in _on_all_cores(_pack, packings, len(files), "Packing"):
+        packed_files = _on_all_cores(_pack, packings, len(files), "Packing")
+        for owner, packed in zip(owners, packed_files, strict=True):
             rows = np.load(packed)
             output.write(rows.tobytes())
-            report.rows += len(rows)
+            report.part_rows[owner] += len(rows)
             packed.unlink()
+    report.rows = sum(report.part_rows)
+    if not all(report.part_rows):
+        lost = parts[report.part_rows.index(0)].files[0]
+        raise UserError(f"Every pair of {lost} was dropped, so it cannot have a share of a batch.")
     with replacing(folder / "report.json") as output:
         output.write(json.dumps(asdict(report)).encode())
+
+
+def _windows(corpus: Corpus, times: int) -> Iterator[str]:
+    """One string a window is quick to send to a worker."""
+    sentences = (side for _ in range(times) for pair in corpus for side in pair)
+    while window := list(itertools.islice(sentences, 2 * WINDOW)):
+        yield "\n".join(window)
 
 
 def _encode(

@@ -36,9 +36,7 @@ class ImportedVocabulary(Vocabulary):
             {SOURCE_FILE: source, TARGET_FILE: target, PIECES_FILE: json.dumps(table).encode()}
         )
 
-    def encode(
-        self, lines: Iterable[str], target: bool = False, **options: Any
-    ) -> list[list[int]]:
+    def encode(self, lines: Iterable[str], target: bool = False, **options: Any) -> list[list[int]]:
         parts = [self.split_tag(clean(line)) for line in lines]
         processor = self._target if target else self._processor
         cut = processor.encode([text for _, text in parts], out_type=str, **options)

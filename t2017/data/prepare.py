@@ -2,7 +2,8 @@
 
 from t2017.config import DataConfig
 from t2017.data.cache import cached_tokens, cached_vocabulary
-from t2017.data.corpus import find_corpus
+from t2017.data.splits import find_corpus, holds_out
+from t2017.data.survey import Survey
 from t2017.data.vocabulary import Vocabulary
 from t2017.files import cache_root
 
@@ -10,10 +11,14 @@ from t2017.files import cache_root
 def prepare(data: DataConfig, vocabulary: Vocabulary | None = None) -> str:
     """Fill the cache, so that training and evaluation need no network. Gives a report."""
     train, valid, test = (find_corpus(data, split) for split in ("train", "valid", "test"))
-    held_out = f"{valid.size:,} validation pairs and {test.size:,} test pairs."
+    origin = ", held out from the training text," * (holds_out(data) and valid.size > 0)
+    others = f"{valid.size:,} validation pairs{origin} and {test.size:,} test pairs."
     vocabulary = vocabulary or cached_vocabulary(train, data)
-    report = cached_tokens(train, vocabulary, data).report
-    cache = (
-        f"The vocabulary has {vocabulary.size:,} pieces. The cache is {cache_root(data.cache_dir)}."
-    )
-    return f"{report}\n{held_out}\n{cache}"
+    lines = [
+        ("training", str(cached_tokens(train, vocabulary, data).report)),
+        ("other splits", others),
+        ("vocabulary", f"{vocabulary.size:,} pieces."),
+        *Survey(train, {"validation": valid, "test": test}, vocabulary).findings(),
+        ("cache", str(cache_root(data.cache_dir))),
+    ]
+    return "\n".join(f"{name:<15}{text}" for name, text in lines)

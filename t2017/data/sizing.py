@@ -6,7 +6,8 @@ import re
 from typing import Any, NamedTuple
 
 from t2017.config import AUTO, AUTO_FIELDS, Config, set_by_init
-from t2017.data.corpus import Corpus, find_corpus
+from t2017.data.corpus import Corpus
+from t2017.data.splits import find_corpus
 from t2017.data.text import clean
 from t2017.data.vocabulary import RESERVED_PIECES, sample_of
 from t2017.presets import with_overrides
@@ -34,8 +35,8 @@ def automatic_fields(config: Config) -> list[str]:
 
 
 def choose(config: Config, planning: bool = False) -> dict[str, Any]:
-    """A value for each automatic field. A plan can do without a corpus."""
-    if not (names := automatic_fields(config)):
+    """A value for each automatic size. A plan can do without a corpus."""
+    if not (names := [name for name in automatic_fields(config) if name != "data.hold_out"]):
         return {}
     unnamed = planning and not config.data.train
     size = TYPICAL if unnamed else _measure(find_corpus(config.data, "train"))

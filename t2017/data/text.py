@@ -3,6 +3,7 @@
 import bz2
 import contextlib
 import gzip
+import itertools
 import lzma
 import re
 import sys
@@ -14,11 +15,14 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
 
+from t2017.data.segments import SUFFIXES, segments
 from t2017.errors import UserError
 from t2017.files import AnyPath, replacing
 
+Pair = tuple[str, str]
+
 CODECS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-BLOCK_BYTES = 1 << 20
+MAX_LINE_BYTES = BLOCK_BYTES = 1 << 20
 BLANK = re.compile(  # White space, and the characters that Unicode draws as nothing.
     r"[\s\u00ad\u034f\u061c\u115f\u1160\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f"
     r"\u3164\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e0fff]*"
@@ -32,16 +36,38 @@ def clean(line: str) -> str:
     return " ".join(unicodedata.normalize("NFC", line.replace("\ufeff", "")).split())
 
 
+def as_lines(lines: Iterable[str]) -> Iterable[str]:
+    """A caller's lines. A bare string would be taken a character at a time."""
+    if isinstance(lines, str):
+        raise UserError("Give a list of lines. Put a single one in brackets.")
+    return lines
+
+
+def format_of(path: Path) -> str:
+    """The name's ending, less that of its compression."""
+    return (path.with_suffix("") if path.suffix.lower() in CODECS else path).suffix.lower()
+
+
 def read_lines(path: Path) -> Iterator[str]:
-    """The lines of a plain or compressed file."""
+    """The lines of a plain or compressed file, or the sentences of a test set in SGML or XML."""
     for block in read_blocks(path):
         yield from block
 
 
 def read_blocks(path: Path) -> Iterator[list[str]]:
+    with opened(path) as stream:
+        blocks = stream_blocks(stream, str(path))
+        if format_of(path) in SUFFIXES:
+            yield segments("\n".join(itertools.chain.from_iterable(blocks)), str(path))
+        else:
+            yield from blocks
+
+
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[BufferedIOBase]:
     try:
         with CODECS.get(path.suffix.lower(), open)(path, "rb") as stream:
-            yield from stream_blocks(stream, str(path))
+            yield stream
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise UserError(f"Cannot read {path}: {cause}. Check the name and the file.") from error
@@ -74,6 +100,11 @@ def stream_blocks(stream: BufferedIOBase, name: str) -> Iterator[list[str]]:
     """Whole lines, as many at a time as have arrived: one from a terminal, many from a file."""
     pending, count = bytearray(), 0
     while data := stream.read1(BLOCK_BYTES):
+        if len(pending) + len(data.partition(b"\n")[0]) > MAX_LINE_BYTES:
+            raise UserError(
+                f"{name}, line {count + 1} is over {MAX_LINE_BYTES:,} bytes long. Put each "
+                "sentence or record on a line of its own, ended by LF or CRLF."
+            )
         whole, newline, rest = data.rpartition(b"\n")
         if newline:
             lines = _decode(pending + whole, name, count)
@@ -82,7 +113,10 @@ def stream_blocks(stream: BufferedIOBase, name: str) -> Iterator[list[str]]:
             yield lines
         pending += rest
     if pending:
-        yield _decode(pending, name, count)
+        last = _decode(pending, name, count)
+        if not count and "\r" in last[0]:
+            raise UserError(f"{name}, line 1: lines end in CR alone. Save it with LF or CRLF.")
+        yield last
 
 
 def _decode(data: bytearray, name: str, lines_before: int) -> list[str]:

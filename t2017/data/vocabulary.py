@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import sentencepiece
 
-from t2017.data.corpus import Corpus, Pair
-from t2017.data.text import clean
+from t2017.data.corpus import Corpus
+from t2017.data.text import Pair, clean
 from t2017.errors import UserError
 
 SAMPLE_PAIRS = 500_000
@@ -62,10 +62,10 @@ class Vocabulary:
 
     @property
     def is_bpe(self) -> bool:
-        from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
+        from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
         specs = (ModelProto.FromString(x).trainer_spec for x in self.sentencepiece_models.values())
-        return all(spec.model_type == TrainerSpec.BPE for spec in specs)
+        return all(spec.model_type == spec.BPE for spec in specs)
 
     @property
     def sentencepiece_models(self) -> dict[str, bytes]:
@@ -73,9 +73,7 @@ class Vocabulary:
         source = self.files[SOURCE_FILE]
         return {"source.spm": source, "target.spm": self.files.get(TARGET_FILE, source)}
 
-    def encode(
-        self, lines: Iterable[str], target: bool = False, **options: Any
-    ) -> list[list[int]]:
+    def encode(self, lines: Iterable[str], target: bool = False, **options: Any) -> list[list[int]]:
         """Each line's ids, with the end token last. A blank line has only that.
 
         The options are SentencePiece's.

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from t2017.compiled import Storable
+from t2017.decoding.interventions import UNBATCHED
 from t2017.decoding.planning import MIN_ROWS, Job, Request, Sizes, larger, one_by_one, plan
 from t2017.decoding.pool import Program, Sentences, advance, empty_pool, encode
 from t2017.decoding.search import Found, Rules, length_penalty
@@ -48,17 +49,12 @@ class Searcher:
         self._programs: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
     def __call__(
-        self,
-        requests: Sequence[Request],
-        rules: Rules,
-        alpha: float,
-        edits: Variables,
-        alone: bool = False,
+        self, requests: Sequence[Request], rules: Rules, alpha: float, edits: Variables
     ) -> list[list[Hypothesis]]:
-        """The best hypotheses for each request, in order. `alone`, none is batched or padded."""
+        """The best hypotheses for each request, in order."""
         search = _Search(self, requests, rules, alpha, edits)
         planned = plan(requests, rules.beam, self.streams, self.beams, self.parameters)
-        jobs = list(one_by_one(requests, rules.beam) if alone else planned)
+        jobs = list(one_by_one(requests, rules.beam) if UNBATCHED in edits else planned)
         if len(jobs) == 1:
             search.run(jobs[0], self.copies[0])
             return search.results

@@ -10,9 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from t2017.data.corpus import Pair
 from t2017.data.packing import Batch, place
+from t2017.data.text import Pair, as_lines
 from t2017.data.vocabulary import Vocabulary
+from t2017.decoding.interventions import UNBATCHED
+from t2017.decoding.planning import ladder
 from t2017.errors import UserError
 from t2017.model.transformer import Transformer, Variables
 
@@ -32,9 +34,7 @@ class Span(NamedTuple):
 
 
 def paired(sources: Iterable[str], targets: Iterable[str]) -> Iterator[Pair]:
-    if isinstance(sources, str) or isinstance(targets, str):
-        raise UserError("Sources and targets are lists of lines. Put a single one in brackets.")
-    for number, pair in enumerate(itertools.zip_longest(sources, targets), 1):
+    for number, pair in enumerate(itertools.zip_longest(as_lines(sources), as_lines(targets)), 1):
         if not all(isinstance(side, str) for side in pair):
             raise UserError(f"Line {number} lacks a source or a target. Give as many of each.")
         yield pair
@@ -60,17 +60,14 @@ def require_at_most(most: float, sentences: Iterable[list[int]], line: int) -> N
         raise UserError(f"Line {line} has {length:,} tokens. Shorten it to {most:,} or fewer.")
 
 
-def packed(pairs: Sequence[TokenPair], alone: bool = False) -> Iterator[tuple[Batch, list[Span]]]:
-    """Every pair once, in no particular order. `alone`, each is a batch with no padding."""
-    if alone:
-        for i, (source, target) in enumerate(pairs):
-            yield (
-                single((source, target)),
-                [Span(i, 0, slice(0, len(source)), slice(0, len(target)))],
-            )
+def packed(pairs: Sequence[TokenPair], variables: Variables) -> Iterator[tuple[Batch, list[Span]]]:
+    """Every pair once, in no particular order, in batches that suit `variables`."""
+    if UNBATCHED in variables:
+        for i, tokens in enumerate(pairs):
+            yield single(tokens), [Span(i, 0, *(slice(0, len(side)) for side in tokens))]
         return
     lengths = np.array([[*map(len, pair)] for pair in pairs], np.int32).reshape(-1, 2)
-    length = max(MIN_LENGTH, 1 << (int(lengths.max(initial=1)) - 1).bit_length())
+    length = ladder(int(lengths.max(initial=1)), MIN_LENGTH)
     rows, starts = place(lengths, length)
     size = max(1, BATCH_TOKENS // length) if len(pairs) > 1 else 1
     for first in range(0, rows.max(initial=-1) + 1, size):
@@ -97,11 +94,11 @@ def of_targets(
 
 
 def log_probabilities(
-    model: Transformer, variables: Variables, pairs: Sequence[TokenPair], alone: bool
+    model: Transformer, variables: Variables, pairs: Sequence[TokenPair]
 ) -> Float[np.ndarray, "pairs"]:
     """log P(target | source), in nats."""
     totals = np.zeros(len(pairs))
-    for batch, spans in packed(pairs, alone):
+    for batch, spans in packed(pairs, variables):
         values = np.asarray(_token_log_probabilities(model, variables, batch), np.float64)
         for span in spans:
             totals[span.pair] = values[span.row, span.target].sum()

@@ -19,6 +19,7 @@ from t2017.model.shapes import parameter_shapes
 from t2017.model.transformer import Transformer
 
 HeadNames = str | Iterable[str | Head]
+UNBATCHED = "unbatched"  # An empty collection. A replacement counts positions in one sentence.
 
 
 def interventions(
@@ -43,7 +44,9 @@ def interventions(
                 edits[name] = Partial(_gated, gate)
             elif not gate.all():
                 raise UserError(f"{name} is both masked and replaced. Choose one.")
-    return {"edits": as_edits(edits)} if edits else {}
+    if not edits:
+        return {}
+    return {"edits": as_edits(edits), **({UNBATCHED: {}} if replace else {})}
 
 
 def require_alike_at_every_step(model: Transformer, replace: Mapping[str, Any]) -> None:

@@ -93,6 +93,7 @@ def _by_width(requests: Sequence[Request], thorough: bool) -> Iterator[tuple[int
     for width, group in itertools.groupby(longest_first, lambda i: ladder(length(i), MIN_WIDTH)):
         indices, narrow = list(group), width // 2 if width == MIN_WIDTH else 3 * width // 4
         if len(short := [i for i in indices if length(i) <= narrow]) >= MANY and thorough:
-            yield from [(width, indices[: -len(short)])] * (len(short) < len(indices))
+            if longer := indices[: -len(short)]:
+                yield width, longer
             width, indices = narrow, short
         yield width, indices

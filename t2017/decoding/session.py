@@ -61,9 +61,7 @@ class Session:
             horizon=HORIZON * (self._searcher.model.precision != "float32" and decode.alpha <= 1),
         )
         requests = [self._request(*source) for source in sources for _ in range(self._draws)]
-        found = iter(
-            self._searcher(requests, rules, decode.alpha, self._edits, bool(asked.replace))
-        )
+        found = iter(self._searcher(requests, rules, decode.alpha, self._edits))
         candidates = [
             [self._candidate(x) for draw in itertools.islice(found, self._draws) for x in draw]
             for _ in sources

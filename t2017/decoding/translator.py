@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from t2017.config import SEARCH_PRECISIONS
-from t2017.data.corpus import Pair
+from t2017.config import SEARCH_PRECISIONS, Config
+from t2017.data.text import Pair, as_lines
 from t2017.decoding.batching import Searcher
 from t2017.decoding.candidates import Candidate
 from t2017.decoding.forcing import encoded_chunks, log_probabilities, paired
@@ -51,7 +51,7 @@ class Translator:
 
     def translate(self, lines: Iterable[str], *args: Any, **options: Any) -> list[str]:
         """One output for each line, in order. The other arguments are those of `Options`."""
-        return list(itertools.chain(*self.stream([_listed(lines)], *args, **options)))
+        return list(itertools.chain(*self.stream([as_lines(lines)], *args, **options)))
 
     def stream(
         self, blocks: Iterable[Iterable[str]], *args: Any, **options: Any
@@ -64,7 +64,7 @@ class Translator:
 
     def candidates(self, lines: Iterable[str], **options: Any) -> list[list[Candidate]]:
         """Each line's `nbest` translations, the best first, with their scores."""
-        return list(itertools.chain(*self.stream_candidates([_listed(lines)], **options)))
+        return list(itertools.chain(*self.stream_candidates([as_lines(lines)], **options)))
 
     def stream_candidates(
         self, blocks: Iterable[Iterable[str]], **options: Any
@@ -81,19 +81,23 @@ class Translator:
         return list(itertools.chain(*self.stream_scores(paired(sources, targets), **options)))
 
     def stream_scores(self, pairs: Iterable[Pair], **options: Any) -> Iterator[list[float]]:
-        variables, alone = self.variables(**options), bool(options.get("replace"))
+        variables = self.variables(**options)
         most = self._described.longest_sentence
         for chunk in encoded_chunks(pairs, self.vocabulary, self.prefix(**options), most):
-            yield log_probabilities(self.model, variables, chunk, alone).tolist()
+            yield log_probabilities(self.model, variables, chunk).tolist()
 
     def variables(self, **options: Any) -> Variables:
         """What to apply `model` with, for the options `mask_heads` and `replace`."""
         asked = Options(**options)
         return {"params": self.params, **interventions(self.model, asked.mask_heads, asked.replace)}
 
+    def settings(self, **options: Any) -> Config:
+        """The model's config, with the options that it has fields for."""
+        return Options(**options).applied_to(self.config)
+
     def prefix(self, **options: Any) -> list[int]:
         """The tokens that go before every source."""
-        return self.vocabulary.fragment(Options(**options).applied_to(self.config).data.prefix)
+        return self.vocabulary.fragment(self.settings(**options).data.prefix)
 
     def _session(self, precision: str, asked: Options) -> Session:
         return Session(self._described, self._searcher(precision), asked)
@@ -109,9 +113,3 @@ class Translator:
             together = (Ensemble(models), named) if models[1:] else (models[0], weights[0])
             self._searchers[precision] = Searcher(*together)
         return self._searchers[precision]
-
-
-def _listed(lines: Iterable[str]) -> Iterable[str]:
-    if isinstance(lines, str):
-        raise UserError("translate takes a list of lines. Put a single one in brackets.")
-    return lines

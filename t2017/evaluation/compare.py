@@ -90,14 +90,13 @@ def compare_files(
     if models := [name for name in is_file if name not in outputs]:
         if not source:
             raise UserError(f"{models[0]} is not a file. If it is a model, give --source.")
-        from t2017.decoding.options import Options
         from t2017.decoding.translator import Translator
         from t2017.runs.loading import load_model
 
         lines = read(source)
         for name in models:
             translator = Translator(load_model(name), precision)
-            language = language or Options(**options).applied_to(translator.config).data.target
+            language = language or translator.settings(**options).data.target
             outputs[name] = translator.translate(lines, **options)
     systems = [(name, outputs[name]) for name in hypotheses]
     return compare(systems, truths, language, test, **(bleu_options or {}))

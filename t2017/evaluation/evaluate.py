@@ -5,19 +5,29 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from t2017.config import DataConfig
-from t2017.data.corpus import Corpus, ParallelFiles, find_corpus
+from t2017.data.corpus import Corpus, given_pairs
+from t2017.data.splits import find_corpus, holds_out
 from t2017.data.text import line_writer
-from t2017.decoding.options import Options
 from t2017.decoding.translator import Translator
 from t2017.errors import UserError
 from t2017.evaluation.scores import Score, bleu, chrf, compound_split_bleu
 from t2017.files import cache_root
+from t2017.runs.directory import Run
 from t2017.runs.exports import EXPORTED
 from t2017.runs.loading import find_run, load_model
+from t2017.runs.resuming import check_data
+
+
+class Files(NamedTuple):
+    """A test set: a file for each side, or one of pairs."""
+
+    source: Path
+    reference: Path | None = None
+    columns: str | None = None
 
 
 @dataclass(frozen=True)
@@ -49,7 +59,7 @@ def score_translations(
 
 def evaluate_model(
     model: str,
-    test_set: str | ParallelFiles,
+    test_set: str | Files,
     output: Path | None = None,
     precision: str = "auto",
     ensemble: Sequence[str] = (),
@@ -57,21 +67,19 @@ def evaluate_model(
 ) -> tuple[Evaluation, str]:
     """Evaluate on files or on the run's split "valid" or "test", and keep the translations."""
     run, _ = find_run(model)
-    if isinstance(test_set, ParallelFiles):
-        corpus, name = Corpus((test_set,), DataConfig()), test_set.source.name
-    elif run:
-        config, facts = run.description()
-        corpus, name = find_corpus(config.data, test_set, Path(facts.working_directory)), test_set
-    else:
-        corpus, name = Corpus((), DataConfig()), test_set
-    if not (pairs := list(corpus)):
-        raise UserError(f"{model} has no data.{test_set}. Give --source and --reference.")
     translator = Translator([*map(load_model, [model, *ensemble])], precision)
-    language = Options(**options).applied_to(translator.config).data.target
+    data = translator.settings(**options).data
+    if isinstance(test_set, Files):
+        source, reference, columns = test_set
+        name, corpus = source.name, Corpus((given_pairs(source, reference, data, columns),), data)
+    else:
+        name, corpus = test_set, _split(run, test_set)
+    if not (pairs := list(corpus)):
+        raise UserError(f"{model} has no data.{name}. Give --source and --reference.")
+    language = data.target
     # Other text or other options get another name, so that nothing kept is replaced by them.
-    tag = hashlib.sha256(repr((model, ensemble, pairs, precision, options)).encode()).hexdigest()[
-        :6
-    ]
+    asked = repr((model, ensemble, pairs, precision, options))
+    tag = hashlib.sha256(asked.encode()).hexdigest()[:6]
     folder = (
         run.translations
         if run and translator.weights != EXPORTED
@@ -84,3 +92,13 @@ def evaluate_model(
     with line_writer(kept, corpus.files) as write:
         write(translations := translator.translate(sources, **options))
     return score_translations(translations, references, language), os.fspath(kept)
+
+
+def _split(run: Run | None, split: str) -> Corpus:
+    if not run:
+        return Corpus((), DataConfig())
+    config, facts = run.description()
+    corpus = find_corpus(config.data, split, Path(facts.working_directory))
+    if split == "valid" and holds_out(config.data):  # Other text would give pairs trained on.
+        check_data(run, valid=corpus.digest)
+    return corpus

@@ -111,7 +111,10 @@ class Transformer(nn.Module):
         return probe(self, "decoder_output", self.decoder_norm(x) if self.config.pre_norm else x)
 
     def embed(
-        self, tokens: Int[Array, "batch length"], positions: Int[Array, "#batch #length"], blank: Any = lambda x: x
+        self,
+        tokens: Int[Array, "batch length"],
+        positions: Int[Array, "#batch #length"],
+        blank: Any = lambda x: x,
     ) -> Hidden:
         """Scaled token embeddings plus position encodings (sections 3.4 and 3.5)."""
         c = self.config

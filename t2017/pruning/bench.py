@@ -1,7 +1,6 @@
 """Measuring pruned models on the validation set: BLEU, and the roles that are left."""
 
 import dataclasses
-import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from t2017.analysis.report import HeadReport, role_labels
 from t2017.analysis.study import study_heads
 from t2017.config import Config
-from t2017.data.corpus import find_corpus
+from t2017.data.splits import find_corpus
 from t2017.decoding import session
 from t2017.decoding.translator import Translator
 from t2017.errors import UserError
@@ -21,8 +20,6 @@ from t2017.model.shapes import count_parameters
 from t2017.progress import quiet, track
 from t2017.pruning.ranking import at_random, by_importance
 from t2017.trained import TrainedModel
-
-log = logging.getLogger(__name__)
 
 SENTENCES = 1024  # At most, spread over the validation set: the curves translate them many times.
 POINTS, RANDOM_ORDERS = 6, 3

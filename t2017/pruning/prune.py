@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from t2017.config import Config, PruneConfig, check
-from t2017.data.corpus import check_files_exist
+from t2017.data.splits import check_files_exist
 from t2017.errors import UserError
 from t2017.files import AnyPath
 from t2017.pruning.bench import Bench

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from t2017.config import Config, MeshConfig
-from t2017.data.corpus import anchored
+from t2017.data.splits import anchored
 from t2017.presets import load_config, with_overrides
 from t2017.runs.loading import find_run
 from t2017.training.optimizer import peak_rate

@@ -73,6 +73,7 @@ class Run:
             if (version := values.pop("format_version")) > FORMAT_VERSION:
                 raise UserError(f"It has format {version}, so upgrade t2017.")
             facts = DataFacts(**values.pop("trained_on"))
+            values["data"].setdefault("hold_out", 0)  # A run from before that field held none out.
             return Config.from_dict(values), facts
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             remedy = error if isinstance(error, UserError) else "Name another directory."

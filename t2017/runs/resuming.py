@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import filelock
 
-from t2017.config import Config, flatten, set_by_init
+from t2017.config import AUTO, Config, flatten, set_by_init
 from t2017.data.vocabulary import Vocabulary
 from t2017.errors import UserError
 from t2017.runs.directory import DataFacts, Run
@@ -43,7 +43,7 @@ def check_config(run: Run, config: Config) -> None:
         f"{name} is {stored[name]} there and {value} here"
         for name, value in flatten(dataclasses.asdict(config))
         if value != stored[name] and not any(_covers(free, name) for free in MAY_CHANGE)
-        if not (config.init_from and set_by_init(name))
+        if value != AUTO and not (config.init_from and set_by_init(name))
     ]
     if changes:
         raise UserError(f"{run.name} holds a run of another config: {'; '.join(changes)}. {REMEDY}")

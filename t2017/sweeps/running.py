@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from t2017.data.corpus import find_corpus
+from t2017.data.splits import find_corpus
 from t2017.decoding.translator import Translator
 from t2017.errors import Diverged, UserError
 from t2017.evaluation.evaluate import score_translations
@@ -94,5 +94,7 @@ def _score(trial: Trial, run: Run, valid: list[tuple[str, str]]) -> None:
 def _settings(trial: Trial) -> dict[str, Any]:
     """Those that a resumed run may change and that its scores depend on."""
     train = trial.config.train
-    stopping = {"patience": train.patience, "eval_every": train.eval_every} if train.patience else {}
+    stopping = (
+        {"patience": train.patience, "eval_every": train.eval_every} if train.patience else {}
+    )
     return {"steps": train.steps, **stopping, **vars(trial.config.decode)}

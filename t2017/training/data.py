@@ -6,9 +6,10 @@ from typing import Any
 
 from t2017.config import Config
 from t2017.data.cache import TokenCache, cached_tokens, cached_vocabulary, given_vocabulary
-from t2017.data.corpus import Pair, check_files_exist, find_corpus
 from t2017.data.imported_vocabulary import vocabulary_from
 from t2017.data.packing import EncodedPairs, Rows, pack, round_up
+from t2017.data.splits import check_files_exist, find_corpus
+from t2017.data.text import Pair
 from t2017.data.vocabulary import Vocabulary
 from t2017.errors import UserError
 from t2017.parallel import hosts
@@ -31,26 +32,28 @@ class TrainingData:
 
 def prepare_on_all_hosts(config: Config, run: Run, initial: TrainedModel | None) -> TrainingData:
     """The leader goes first. The others use its vocabulary and, if they share it, its cache."""
-    prepared: list[TrainingData] = []
+    own: TrainingData
 
     def lead() -> dict[str, str]:
-        prepared.append(prepare_data(config, run, initial.vocabulary if initial else None))
-        return {name: content.hex() for name, content in prepared[0].vocabulary.files.items()}
+        nonlocal own
+        own = prepare_data(config, run, initial.vocabulary if initial else None)
+        return {name: content.hex() for name, content in own.vocabulary.files.items()}
 
     def follow() -> dict[str, Any]:
-        if not prepared:
+        nonlocal own
+        if not hosts.is_leader():
             files = {name: bytes.fromhex(text) for name, text in sent.items()}
-            prepared.append(prepare_data(config, run, vocabulary_from(files, "The vocabulary")))
-        return vars(prepared[0].facts)
+            own = prepare_data(config, run, vocabulary_from(files, "The vocabulary"))
+        return vars(own.facts)
 
     sent = hosts.on_leader(lead)
     first, *others = hosts.gather(follow)
     if any(facts != first for facts in others):
         raise UserError("The hosts see different text in data.train or data.valid. Copy it again.")
     # A fine-tuned model still knows the lengths that it was first trained on.
-    before = run.description()[1] if run.exists() else initial or prepared[0].facts
-    longest = max(prepared[0].facts.longest_source, before.longest_source)
-    return replace(prepared[0], facts=replace(prepared[0].facts, longest_source=longest))
+    before = run.description()[1] if run.exists() else initial or own.facts
+    longest = max(own.facts.longest_source, before.longest_source)
+    return replace(own, facts=replace(own.facts, longest_source=longest))
 
 
 def prepare_data(config: Config, run: Run, vocabulary: Vocabulary | None = None) -> TrainingData:
@@ -63,7 +66,7 @@ def prepare_data(config: Config, run: Run, vocabulary: Vocabulary | None = None)
         raise UserError("train.patience counts validations. Set data.valid.")
     check_data(run, train=train.digest, valid=valid.digest)
     if run.exists():
-        if vocabulary and vocabulary.digest != run.vocabulary().digest:
+        if vocabulary and vocabulary.digest != run.description()[1].vocab_digest:
             raise UserError(
                 f"init_from has changed since {run.name} began. Give another --workdir."
             )

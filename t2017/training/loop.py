@@ -13,6 +13,7 @@ import jax.numpy as jnp
 
 from t2017.config import Config
 from t2017.data.batches import Batches
+from t2017.data.splits import holds_out
 from t2017.errors import Diverged, TrainingError, UserError
 from t2017.model.gates import with_gates
 from t2017.model.shapes import count_parameters, parameter_shapes
@@ -89,7 +90,7 @@ class _Trainer:
     ) -> None:
         self.steps, self.data, self.start = steps, data, start
         self.config = config = steps.config
-        self.batches = Batches(data.tokens, config.train, config.seed)
+        self.batches = Batches(data.tokens, config)
         self.parameters = count_parameters(steps.shapes.params)
         shape = self.batches.rows_per_update, data.tokens.report.row_length
         self.places = agreed_layout(
@@ -209,13 +210,15 @@ class _Trainer:
         train = self.config.train
         log.info(
             "Training %s parameters in %s on %s: %s updates of %d rows in %d micro-batch(es), "
-            "%.1f passes over the data.",
+            "%s passes over the data.",
             *(f"{self.parameters:,}", self.steps.model.precision, describe_devices()),
             *(f"{train.steps:,}", self.batches.rows_per_update, self.places.shape[1]),
-            self.batches.epochs(train.steps),
+            " and ".join(f"{passes:.1f}" for passes in self.batches.epochs(train.steps)),
         )
-        if not self.data.valid_pairs:
+        if not (valid := len(self.data.valid_pairs)):
             log.info("data.valid is not set, so there will be no validation.")
+        elif holds_out(self.config.data):
+            log.info("data.valid is not set, so %d pairs are held out for validation.", valid)
 
 
 @jax.jit

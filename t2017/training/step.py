@@ -106,7 +106,9 @@ class Steps:
         updates = self._if_frozen(jnp.zeros_like, updates)  # Or weight decay would move them.
         outcome = Outcome(sums, optax.tree.norm(gradients), learning_rate(self.config, step))
         params, average = optax.apply_updates(state.params, updates), state.average
-        if average is not None:  # A plain mean at first, so that the initial weights leave no trace.
+        if (
+            average is not None
+        ):  # A plain mean at first, so that the initial weights leave no trace.
             share = jnp.maximum(1 - self.config.train.ema, 1 / step)
             average = jax.tree.map(lambda old, new: old + share * (new - old), average, params)
         return State(params, optimizer, average), outcome

@@ -6,12 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from t2017.config import DataConfig, TrainConfig
+from t2017.config import Config, DataConfig, TrainConfig
 from t2017.data import cache
 from t2017.data.batches import FILLER, Batches
-from t2017.data.corpus import find_corpus
 from t2017.data.packing import EncodedPairs, pack, to_batch
+from t2017.data.splits import find_corpus
 from tests.support import DATA, needs_data, write_pairs
+
+
+def config_of(seed):
+    return Config(seed, train=TrainConfig(batch_tokens=500))
 
 
 def unpack(batch):
@@ -45,7 +49,7 @@ def test_unpacking_returns_every_pair_exactly(draws, end_id):
 def test_each_epoch_visits_every_pair_once_in_its_own_order(data, monkeypatch):
     monkeypatch.setattr(cache, "WINDOW", 150)
     corpus, vocabulary, tokens = prepare(data)
-    batches, size = Batches(tokens, TrainConfig(batch_tokens=500), seed=0), len(tokens.rows)
+    batches, size = Batches(tokens, config_of(seed=0)), len(tokens.rows)
     places = np.arange(batches.rows_per_update)
     assert size % len(places), "an update should straddle the end of the epoch"
     updates = [batches(step, places) for step in range(1, 2 * size // len(places) + 2)]
@@ -59,10 +63,10 @@ def test_each_epoch_visits_every_pair_once_in_its_own_order(data, monkeypatch):
 
 def test_a_batch_follows_from_the_seed_and_the_step(data):
     tokens, places = prepare(data)[2], np.arange(4)
-    used = Batches(tokens, TrainConfig(batch_tokens=500), seed=0)
+    used = Batches(tokens, config_of(seed=0))
     used(1000, places)
-    assert unpack(used(7, places)) == unpack(Batches(tokens, TrainConfig(batch_tokens=500), seed=0)(7, places))
-    assert unpack(used(7, places)) != unpack(Batches(tokens, TrainConfig(batch_tokens=500), seed=1)(7, places))
+    assert unpack(used(7, places)) == unpack(Batches(tokens, config_of(seed=0))(7, places))
+    assert unpack(used(7, places)) != unpack(Batches(tokens, config_of(seed=1))(7, places))
     assert unpack(used(7, np.array([2, FILLER]))) == unpack(used(7, np.array([2])))
 
 

@@ -3,13 +3,13 @@ import gzip
 import pytest
 
 from t2017.config import DataConfig
-from t2017.data.corpus import find_corpus
+from t2017.data.splits import find_corpus
 from t2017.errors import UserError
 from tests.support import DATA, needs_data, write_pairs
 
 
 def read(prefix, **fields):
-    return list(find_corpus(DataConfig(train=str(prefix), **fields), "train"))
+    return list(find_corpus(DataConfig(train=str(prefix), hold_out=0, **fields), "train"))
 
 
 def test_source_and_target_set_the_direction(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 
 from t2017.config import DataConfig
 from t2017.data import multi30k
-from t2017.data.corpus import find_corpus
+from t2017.data.splits import find_corpus
 from t2017.errors import UserError
 from tests.support import DATA, needs_data
 
@@ -13,7 +13,9 @@ from tests.support import DATA, needs_data
 @pytest.fixture
 def served(server, monkeypatch):
     monkeypatch.setattr(multi30k, "URL", server.url)
-    return server.folder
+    for name in ("raw", "tok"):
+        (server.folder / name).mkdir()
+    return server.folder / "raw"
 
 
 @pytest.fixture
@@ -49,10 +51,12 @@ def test_a_bad_download_is_refused_and_not_kept(served, data, tmp_path, content,
 
 @needs_data
 @pytest.mark.parametrize("target", ["de", "fr"])
-def test_the_checksums_are_the_real_corpuss(served, tmp_path, target):
+@pytest.mark.parametrize("corpus", multi30k.NAMES)
+def test_the_checksums_are_the_real_corpuss(served, tmp_path, corpus, target):
     for name in multi30k.SHA256:
-        [real] = (DATA / "multi30k").glob(name.replace("test_2016_flickr", "test2016") + "*")
+        [real] = (DATA / "multi30k").rglob(name.replace("test_2016_flickr", "test2016") + "*")
         content = real.read_bytes() if real.suffix == ".gz" else gzip.compress(real.read_bytes())
         (served / f"{name}.gz").write_bytes(content)
-    data = DataConfig(train="multi30k", target=target, cache_dir=str(tmp_path))
+        (served.parent / "tok" / name).write_bytes(gzip.decompress(content))
+    data = DataConfig(train=corpus, target=target, cache_dir=str(tmp_path))
     assert [find_corpus(data, split).size for split in multi30k.STEMS] == [29_000, 1014, 1000]

@@ -6,7 +6,7 @@ import numpy as np
 
 from t2017.config import DataConfig
 from t2017.data import cache, store
-from t2017.data.corpus import find_corpus
+from t2017.data.splits import find_corpus
 from tests.support import T2017
 
 

@@ -18,7 +18,7 @@ from tensorflow_datasets.translate import wmt
 
 from t2017.config import DataConfig
 from t2017.data import tfds_patches
-from t2017.data.corpus import find_corpus
+from t2017.data.splits import find_corpus
 from t2017.errors import UserError
 from t2017.presets import load_config
 from tests.support import DATA, SMALL, needs_data, run_t2017, train_argv

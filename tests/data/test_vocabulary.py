@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from t2017.config import DataConfig
 from t2017.data import vocabulary as module
-from t2017.data.corpus import find_corpus
+from t2017.data.splits import find_corpus
 from t2017.data.text import clean
 from t2017.data.vocabulary import Vocabulary, learn_vocabulary
 from t2017.errors import UserError

@@ -27,7 +27,7 @@ def setup(small, tmp_path_factory):
     config = load_config("base", small)
     data = prepare_data(config, Run(tmp_path_factory.mktemp("unused")))
     steps = Steps(config, build_transformer(config, data.vocabulary, "float32"), make_mesh(config))
-    return steps, data, Batches(data.tokens, config.train, seed=0)
+    return steps, data, Batches(data.tokens, config)
 
 
 def update(steps, batches, places, state=None):
