@@ -2,6 +2,7 @@ import json
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -12,24 +13,24 @@ from t2017.cli import options
 from t2017.config import FIELDS
 from t2017.pruning import settings
 from t2017.sweeps import trials
-from tests.support import ROOT, SMALL
+from tests.support import ROOT, SMALL, run_t2017, train_argv
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # In the order in which a reader makes the runs that later pages use.
 RUNNABLE = ["training", "translating", "configuration", "data", "wmt14", "clusters", "sweeps"]
-RUNNABLE += ["exporting", "heads", "pruning", "alignment"]
+RUNNABLE += ["exporting", "heads", "pruning", "alignment", "tutorial", "recipes", "variations"]
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-def commands(page):
-    """The page's t2017 commands, without pipes and redirections."""
+def commands(page, programs=("t2017",)):
+    """The page's commands, without pipes and redirections."""
     for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
         words = shlex.split(re.split(" [<>] ", line.split("| ")[-1])[0], comments=True)
-        if words[:1] == ["t2017"]:
-            yield words[1:]
+        if words and words[0] in programs:
+            yield words
 
 
 def launched(page):
@@ -66,7 +67,7 @@ def test_links_fields_presets_and_options_exist(page):
     assert {*re.findall(rf"`((?:{sections})\.(?!py\b)\w+)[`=]", text)} <= {*FIELDS}
     for path in re.findall(r"`([\w/]+/\w+\.py)`", text):
         assert (ROOT / path).exists() or (ROOT / "t2017" / path).exists()
-    for args in map(parse, [*commands(page), *launched(page)]):
+    for args in map(parse, [*(words[1:] for words in commands(page)), *launched(page)]):
         assert "config" not in args or options.config_of(args)
 
 
@@ -87,8 +88,15 @@ def test_the_documented_commands_and_examples_run(cli, corpus, tmp_path, monkeyp
     monkeypatch.setattr(settings, "STEPS", 2)
     shutil.copytree(corpus, tmp_path / "corpus")
     monkeypatch.chdir(tmp_path)
+    sides = (Path(f"corpus/train.{x}").read_text().splitlines() for x in ("en", "de"))
+    Path("pairs.tsv").write_text("".join(f"{x}\t{y}\n" for x, y in zip(*sides, strict=True)))
+    for name in ("new.en", "monolingual.de"):
+        shutil.copy(f"corpus/test{Path(name).suffix}", name)
     for page in [PAGES[0], *(ROOT / f"docs/{name}.md" for name in RUNNABLE)]:
-        for argv in commands(page):
+        for program, *argv in commands(page, ("t2017", "cp")):
+            if program == "cp":
+                shutil.copy(*argv)
+                continue
             if "google" in " ".join(argv):  # tests/peers runs these.
                 continue
             if "--keep" in argv:
@@ -98,3 +106,18 @@ def test_the_documented_commands_and_examples_run(cli, corpus, tmp_path, monkeyp
                 status, _, err = cli(*argv)
             assert status == 0, f"{argv}: {err}"
         exec("\n".join(blocks(page, "python")), {})
+
+
+@pytest.mark.slow
+def test_the_documented_variant_trains_and_translates(small, tmp_path):
+    page, options = ROOT / "docs/variants.md", {"cwd": tmp_path, "check": True}
+    shutil.copytree(ROOT / "t2017", tmp_path / "t2017")
+    subprocess.run(["git", "apply"], input="".join(blocks(page, "diff")), text=True, **options)
+    run_t2017(*train_argv("runs/qk", small | {"model.qk_norm": True, "train.steps": 2}), **options)
+    subprocess.run([sys.executable, "-c", "".join(blocks(page, "python"))], **options)
+    assert b"query_norm" in (tmp_path / "runs/qk/weights/average.safetensors").read_bytes()
+
+
+if __name__ == "__main__":
+    reference = ROOT / "docs/configuration.md"
+    reference.write_text("".join(reference.read_text().rpartition("|---|\n")[:2]) + field_table())

@@ -24,6 +24,13 @@ def digest_of(files: Mapping[str, bytes]) -> str:
     return hashlib.sha256(b"".join(files[name] for name in sorted(files))).hexdigest()
 
 
+def model_message(model: bytes = b"") -> Any:
+    """A SentencePiece model file, parsed."""
+    from sentencepiece import sentencepiece_model_pb2
+
+    return sentencepiece_model_pb2.ModelProto.FromString(model)  # type: ignore[attr-defined]
+
+
 def load_processor(model: bytes, name: str) -> Any:
     try:
         return _processor(model)
@@ -62,9 +69,7 @@ class Vocabulary:
 
     @property
     def is_bpe(self) -> bool:
-        from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
-
-        specs = (ModelProto.FromString(x).trainer_spec for x in self.sentencepiece_models.values())
+        specs = (model_message(x).trainer_spec for x in self.sentencepiece_models.values())
         return all(spec.model_type == spec.BPE for spec in specs)
 
     @property

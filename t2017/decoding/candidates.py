@@ -18,11 +18,21 @@ BLANK = Candidate("", 0.0, 0.0, [])
 
 def best_joined(parts: Sequence[Sequence[Candidate]], count: int) -> list[Candidate]:
     """The best ways to take one candidate of each part, by the sum of their scores."""
-    ways: list[tuple[float, tuple[Candidate, ...]]] = [(0.0, ())]
+    totals, choices = [0.0], []  # For each part, each way's forerunner and its candidate there.
     for part in parts:
-        longer = ((total + x.score, (*way, x)) for total, way in ways for x in part)
-        ways = heapq.nlargest(count, longer, key=lambda way: way[0])
-    return [joined(way) for _, way in ways]
+        longer = ((total + x.score, i, x) for i, total in enumerate(totals) for x in part)
+        best = heapq.nlargest(count, longer, key=lambda way: way[0])
+        totals = [total for total, _, _ in best]
+        choices.append([(i, x) for _, i, x in best])
+
+    def traced(way: int) -> Candidate:
+        backwards = []
+        for choice in reversed(choices):
+            way, candidate = choice[way]
+            backwards.append(candidate)
+        return joined(backwards[::-1])
+
+    return [*map(traced, range(len(totals)))]
 
 
 def joined(parts: Sequence[Candidate]) -> Candidate:

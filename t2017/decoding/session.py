@@ -20,6 +20,7 @@ from t2017.trained import Description
 log = logging.getLogger(__name__)
 
 CHUNK_REQUESTS = 8192  # Sorted by length together. No more are held at a time.
+MAX_LINE_REQUESTS = 65_536  # A line's parts, times the samples of each.
 HORIZON = 4  # Where products are rounded, this changes fewer outputs than the rounding does.
 
 
@@ -78,6 +79,11 @@ class Session:
         for number, (line, ids, start) in enumerate(encoded, first):
             parts = [self._prefix + part for part in self._parts(line, ids)]
             require_at_most(self._longest, parts, number)
+            if len(parts) * self._draws > MAX_LINE_REQUESTS:
+                raise UserError(
+                    f"Line {number} has {len(parts):,} parts, which would take over "
+                    f"{MAX_LINE_REQUESTS:,} searches. Give it as several lines."
+                )
             if len(forced[start]) >= (self._asked.max_length or self._longest):
                 raise UserError(f"Line {number}: the target prefix leaves no room. Shorten it.")
             sources += [(part, [] if i else forced[start]) for i, part in enumerate(parts)]

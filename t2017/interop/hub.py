@@ -45,9 +45,10 @@ class Repository:
     def settings(self, file: str, required: bool = True) -> dict[str, Any]:
         if not required and not self.find(file):
             return {}
+        content = self.read(file)
         try:
-            return dict(json.loads(self.read(file)))
-        except (json.JSONDecodeError, UnicodeDecodeError, TypeError) as error:
+            return dict(json.loads(content))
+        except (TypeError, ValueError) as error:
             raise UserError(f"{file} of {self.name} is damaged. Copy it again.") from error
 
     def tensors(self) -> Tensors:

@@ -19,13 +19,15 @@ def import_model(name: str) -> TrainedModel:
             "google-t5/t5-small."
         )
     kind = repository.settings("config.json").get("model_type")
-    if kind not in IMPORTERS:
+    if str(kind) not in IMPORTERS:
         raise UserError(
             f"{name} has the architecture {kind}. t2017 reads {' and '.join(IMPORTERS)}."
         )
     try:
-        return IMPORTERS[kind](repository)
+        return IMPORTERS[str(kind)](repository)
     except KeyError as error:
         raise UserError(f"Cannot import {name}: it lacks {error}.") from error
     except UserError as error:
         raise UserError(f"Cannot import {name}. {error}") from error
+    except (TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        raise UserError(f"Cannot import {name}: a setting has a wrong value ({error}).") from error

@@ -5,14 +5,13 @@ constants go into the weights here, so that the model needs no fields for them.
 """
 
 import base64
-import importlib
 from collections.abc import Iterable
 
 import numpy as np
 
 from t2017.config import Config, DataConfig, ModelConfig
 from t2017.data.imported_vocabulary import ImportedVocabulary
-from t2017.data.vocabulary import load_processor
+from t2017.data.vocabulary import load_processor, model_message
 from t2017.errors import UserError
 from t2017.interop.hub import Repository
 from t2017.interop.naming import Path, activation_named, reorder_channels, to_params
@@ -105,13 +104,8 @@ def _refuse_added(tokens: Iterable[str]) -> None:
 
 def _from_tokenizer_json(repository: Repository) -> bytes:
     """Transformers 5 saves only its own form of the SentencePiece model. This turns that back."""
-    ModelProto = importlib.import_module("sentencepiece.sentencepiece_model_pb2").ModelProto
-
-    tokenizer, model, kinds = (
-        repository.settings("tokenizer.json"),
-        ModelProto(),
-        ModelProto.SentencePiece,
-    )
+    tokenizer, model = repository.settings("tokenizer.json"), model_message()
+    kinds = model.SentencePiece
     special = {"<pad>": kinds.CONTROL, "</s>": kinds.CONTROL, "<unk>": kinds.UNKNOWN}
     for piece, score in tokenizer["model"]["vocab"]:
         if not piece.startswith("<extra_id_"):

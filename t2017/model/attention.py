@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 from t2017.config import ModelConfig
 from t2017.model.linear import Linear, matmul, operand_type, softmax
 from t2017.model.probes import probe
-from t2017.model.variants import in_equal_groups, of_heads, rotate
+from t2017.model.variants import Turns, in_equal_groups, of_heads, rotate
 
 Gate = Float[Array, "*#tokens _heads"]  # A factor a head, or a factor a head for each token.
 Slots = Int[Array, "batch query"]  # Where in the cache each new token is stored.
@@ -32,7 +32,7 @@ class View(NamedTuple):
 
     mask: Bool[Array, "batch #query key"]
     bias: Float[Array, "#batch heads query key"] | None = None  # With relative positions.
-    turns: Int[Array, "#batch query"] | None = None  # With rotary positions.
+    turns: Turns | None = None  # With rotary positions.
 
 
 class Attention(nn.Module):
@@ -76,7 +76,7 @@ class Attention(nn.Module):
             heads *= jnp.broadcast_to(gate, heads.shape[:-1])[..., None]
         return self.output(jax.lax.collapse(heads, 2))
 
-    def remember(self, x: Float[Array, "batch key embed"], turns: Array | None = None) -> Memory:
+    def remember(self, x: Float[Array, "batch key embed"], turns: Turns | None = None) -> Memory:
         """Project `x` to every head's keys and values."""
         keys = probe(self, "keys", _split_heads(self.key(x), self.config.d_k, turns))
         values = probe(self, "values", _split_heads(self.value(x), self.config.d_v))
@@ -105,7 +105,7 @@ class Attention(nn.Module):
 
 
 def _split_heads(
-    x: Float[Array, "batch length _"], width: int, turns: Array | None = None
+    x: Float[Array, "batch length _"], width: int, turns: Turns | None = None
 ) -> Float[Array, "batch heads length width"]:
     x = x.reshape(*x.shape[:2], x.shape[2] // width, width)
     if turns is not None:

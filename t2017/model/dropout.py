@@ -4,12 +4,11 @@ A row gets the same mask on any device and in any micro-batch. The hash also fus
 operations around it, where a random number generator would be a kernel of its own.
 """
 
-import math
 import zlib
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jaxtyping import Array, Float, UInt32
+from jaxtyping import Array, Bool, Float, UInt32
 
 Seeds = UInt32[Array, "batch 2"]  # 64 random bits a row.
 
@@ -18,20 +17,30 @@ class Dropout(nn.Module):
     """Zero a share `rate` of the elements and rescale the rest. Without seeds it does nothing."""
 
     rate: float
-    whole_tokens: bool = False  # Zero whole vectors, and leave the rest as they are.
 
     def __call__(
         self, x: Float[Array, "batch length embed"], seeds: Seeds | None
     ) -> Float[Array, "batch length embed"]:
         if seeds is None or self.rate == 0:
             return x
+        return jnp.where(self._kept(seeds, *x.shape[1:]), x / (1 - self.rate), 0)
+
+    def _kept(self, seeds: Seeds, length: int, width: int) -> Bool[Array, "batch length width"]:
         site = jnp.uint32(zlib.crc32("/".join(self.path).encode()))
-        shape = (1, x.shape[1], 1 if self.whole_tokens else x.shape[2])
-        index = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
+        index = jnp.arange(length * width, dtype=jnp.uint32).reshape(1, length, width)
         first, second = seeds[:, 0, None, None], seeds[:, 1, None, None]
-        bits = _mix(_mix(index + first) ^ (second + site))
-        kept = x if self.whole_tokens else x / (1 - self.rate)
-        return jnp.where(bits >= jnp.uint32(self.rate * 2**32), kept, 0)
+        return _mix(_mix(index + first) ^ (second + site)) >= jnp.uint32(self.rate * 2**32)
+
+
+class Blanks(Dropout):
+    """Zero whole tokens, and leave the rest as they are. It is not in the paper."""
+
+    def __call__(
+        self, x: Float[Array, "batch length embed"], seeds: Seeds | None
+    ) -> Float[Array, "batch length embed"]:
+        if seeds is None or self.rate == 0:
+            return x
+        return jnp.where(self._kept(seeds, x.shape[1], 1), x, 0)
 
 
 def _mix(x: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:

@@ -10,12 +10,12 @@ from jaxtyping import Array, Bool, Float, Int, Num
 
 from t2017.config import ModelConfig
 from t2017.model.attention import Gate, Memory, Slots, View
-from t2017.model.dropout import Dropout, Seeds
+from t2017.model.dropout import Blanks, Dropout, Seeds
 from t2017.model.layers import DecoderLayer, EncoderLayer, Hidden
 from t2017.model.linear import weighted
 from t2017.model.positions import positions_in, same_sentence, sinusoids
 from t2017.model.probes import probe
-from t2017.model.variants import NORMS, RelativeBias
+from t2017.model.variants import NORMS, RelativeBias, turns_at
 
 Params = Mapping[str, Any]
 Variables = Mapping[str, Any]  # "params" and, in an experiment, "edits".
@@ -43,7 +43,7 @@ class Transformer(nn.Module):
         self.decoder = [stored(DecoderLayer)(c, self.precision, i) for i in range(c.decoder_layers)]
 
         # None of the rest is in the paper.
-        self.source_blanks, self.target_blanks = (Dropout(c.token_dropout, True) for _ in range(2))
+        self.source_blanks, self.target_blanks = Blanks(c.token_dropout), Blanks(c.token_dropout)
         if c.positions == "relative":
             self.encoder_bias, self.decoder_bias = RelativeBias(c, False), RelativeBias(c, True)
         if not c.tied_output:
@@ -82,7 +82,7 @@ class Transformer(nn.Module):
         gates = gates or {}
         positions = positions_in(segments)
         view = self._view("encoder", same_sentence(segments, segments), positions)
-        x = self.embed(tokens, positions, lambda x: self.source_blanks(x, seeds))
+        x = self.positioned(self.source_blanks(self.embed(tokens), seeds), positions)
         x = self.source_dropout(probe(self, "encoder_input", x), seeds)
         for i, layer in enumerate(self.encoder):
             x = layer(x, view, gates.get(("encoder", i)), seeds)
@@ -103,22 +103,20 @@ class Transformer(nn.Module):
         """The decoder's output, for a whole target or, with cache `slots`, for its next tokens."""
         gates = gates or {}
         view = self._view("decoder", mask, jnp.broadcast_to(positions, tokens.shape), slots)
-        x = self.embed(tokens, positions, lambda x: self.target_blanks(x, seeds))
+        x = self.positioned(self.target_blanks(self.embed(tokens), seeds), positions)
         x = self.target_dropout(probe(self, "decoder_input", x), seeds)
         for i, (layer, memory) in enumerate(zip(self.decoder, memories, strict=True)):
             gate, cross_gate = gates.get(("decoder", i)), gates.get(("cross", i))
             x = layer(x, view, gate, memory, View(cross_mask), cross_gate, seeds, slots)
         return probe(self, "decoder_output", self.decoder_norm(x) if self.config.pre_norm else x)
 
-    def embed(
-        self,
-        tokens: Int[Array, "batch length"],
-        positions: Int[Array, "#batch #length"],
-        blank: Any = lambda x: x,
-    ) -> Hidden:
-        """Scaled token embeddings plus position encodings (sections 3.4 and 3.5)."""
+    def embed(self, tokens: Int[Array, "batch length"]) -> Hidden:
+        """Scaled token embeddings (section 3.4)."""
+        return jnp.take(self.embedding, tokens, axis=0) * math.sqrt(self.config.d_model)
+
+    def positioned(self, x: Hidden, positions: Int[Array, "#batch #length"]) -> Hidden:
+        """Embeddings plus position encodings (section 3.5)."""
         c = self.config
-        x = blank(jnp.take(self.embedding, tokens, axis=0) * math.sqrt(c.d_model))
         if c.positions == "learned":
             return x + jnp.take(self.learned, positions, axis=0)
         return x + sinusoids(positions, c.d_model) if c.positions == "sinusoidal" else x
@@ -140,8 +138,10 @@ class Transformer(nn.Module):
 
     def _view(self, stack: str, mask: Array, positions: Array, slots: Slots | None = None) -> View:
         """Later position encodings work inside self-attention, and not on the embeddings."""
+        if self.config.positions == "rotary":
+            return View(mask, turns=turns_at(positions, self.config.d_k))
         if self.config.positions != "relative":
-            return View(mask, turns=positions if self.config.positions == "rotary" else None)
+            return View(mask)
         keys = positions
         if slots is not None:
             keys = self.get_variable("cache", "positions")

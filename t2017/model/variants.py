@@ -11,6 +11,8 @@ from jaxtyping import Array, Float, Int
 
 from t2017.config import ModelConfig
 
+Turns = tuple[Array, Array]  # The cosine and sine of each token's angles, for rotary positions.
+
 NORMS: dict[str, Callable[..., nn.Module]] = {"layer": nn.LayerNorm, "rms": nn.RMSNorm}
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": nn.relu,
@@ -20,14 +22,18 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def rotate(
-    x: Float[Array, "batch length heads d_k"], positions: Int[Array, "#batch length"]
-) -> Float[Array, "batch length heads d_k"]:
-    """Rotary positions (Su et al. 2021): turn channels i and i + d_k / 2 of each head together."""
-    d_k = x.shape[-1]
+def turns_at(positions: Int[Array, "#batch length"], d_k: int) -> Turns:
     frequency = (10_000.0 ** (-np.arange(0, d_k, 2) / d_k)).astype(np.float32)
     angle = positions[..., None, None] * frequency[None, None, None]
-    (first, second), cos, sin = jnp.split(x, 2, axis=-1), jnp.cos(angle), jnp.sin(angle)
+    # Or the compiler would work them out again for every head of every layer.
+    return jax.lax.optimization_barrier((jnp.cos(angle), jnp.sin(angle)))
+
+
+def rotate(
+    x: Float[Array, "batch length heads d_k"], turns: Turns
+) -> Float[Array, "batch length heads d_k"]:
+    """Rotary positions (Su et al. 2021): turn channels i and i + d_k / 2 of each head together."""
+    (first, second), (cos, sin) = jnp.split(x, 2, axis=-1), turns
     return jnp.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
 
 

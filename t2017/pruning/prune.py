@@ -1,7 +1,6 @@
 """Pruning a model to a number of heads, by trained gates or by importance."""
 
 import dataclasses
-import json
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,7 +13,7 @@ from t2017.files import AnyPath
 from t2017.pruning.bench import Bench
 from t2017.pruning.picture import draw_pruning
 from t2017.pruning.settings import pruning_config
-from t2017.runs.directory import Run, write_file, write_json
+from t2017.runs.directory import Run, read_json, write_file, write_json
 from t2017.runs.exports import write_model
 from t2017.runs.loading import load_model
 from t2017.runtime import keep_freed_memory
@@ -100,8 +99,7 @@ def summary(result: dict[str, Any]) -> str:
 
 def _check_free(folder: Run, request: dict[str, Any]) -> None:
     """Once a folder has a model, only the same request may use it: another would replace that."""
-    if (record := folder.path / "pruning.json").exists():
-        before = json.loads(record.read_bytes())
+    if before := read_json(folder.path / "pruning.json"):
         changed = [name for name in request if request[name] != before.get(name)]
         if changed and (folder.exists() or any(folder.path.glob("keep-*/config.json"))):
             raise UserError(

@@ -1,6 +1,5 @@
 """Orbax checkpoints. Checkpoint k holds the weights and optimizer state after k updates."""
 
-import json
 import logging
 import os
 import re
@@ -16,7 +15,7 @@ import orbax.checkpoint as ocp
 from t2017.config import TrainConfig
 from t2017.errors import TrainingError, UserError
 from t2017.model.transformer import Params
-from t2017.runs.directory import Run, write_json
+from t2017.runs.directory import Run, read_json, write_json
 
 # Orbax warns about its own routine, and logs tracebacks of the errors that are raised below.
 logging.getLogger("absl").setLevel(logging.CRITICAL)
@@ -131,7 +130,7 @@ def keep_for_good(run: Run, every: int) -> None:
 
 
 def _kept(run: Run) -> list[int]:
-    return json.loads(run.kept_file.read_bytes()) if run.kept_file.exists() else []
+    return read_json(run.kept_file) or []
 
 
 def saved_steps(run: Run) -> list[int]:

@@ -93,7 +93,15 @@ class Run:
 
     def result(self) -> dict[str, Any] | None:
         """How the run ended, or None if it has not."""
-        return json.loads(self.result_file.read_bytes()) if self.result_file.exists() else None
+        return read_json(self.result_file)
+
+
+def read_json(path: epath.Path) -> Any:
+    """What `write_json` wrote, or None if it has not."""
+    try:
+        return json.loads(path.read_bytes()) if path.exists() else None
+    except ValueError as error:
+        raise UserError(f"{path} is damaged. Copy it again, or remove it.") from error
 
 
 def write_file(path: epath.Path, content: bytes) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 
-from t2017.config import Config
+from t2017.config import Config, ModelConfig
 from t2017.data.vocabulary import Vocabulary
 from t2017.errors import UserError
 from t2017.model.gates import with_gates
@@ -36,6 +36,11 @@ def load_model(model: str) -> TrainedModel:
     vocabulary = run.vocabulary()
 
     def trained(params: Params, weights: str) -> TrainedModel:
+        if not _fits(params, config.model, vocabulary.size):
+            raise UserError(
+                f"The {weights} weights in {run.name} are not those of the model in its "
+                "config.json. Copy the folder again, whole."
+            )
         longest = facts.longest_source
         return TrainedModel(config, vocabulary, params, longest, weights, str(run.path))
 
@@ -50,6 +55,16 @@ def load_model(model: str) -> TrainedModel:
         params, selector, which = _from_checkpoints(run, selector, config, vocabulary)
     log.info("Using %s of %s, %s.", which, run.name, reason)
     return trained(params, selector).settled()
+
+
+def _fits(params: Params, model: ModelConfig, vocab_size: int) -> bool:
+    """By the main sizes alone: tracing the model for all its shapes would slow every start."""
+    layers = {f"{stack}_{i}" for stack, i in model.attention_layers(["encoder", "decoder"])}
+    return (
+        layers == {name for name in params if name[-1].isdigit()}
+        and params["embedding"].shape == (vocab_size, model.d_model)
+        and params["encoder_0"]["feed_forward"]["expand"]["kernel"].shape[1] == model.d_ff
+    )
 
 
 def _default_weights(run: Run) -> tuple[str, str]:

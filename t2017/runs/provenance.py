@@ -11,14 +11,13 @@ from typing import Any
 
 import jax
 
-from t2017.runs.directory import Run, write_json
+from t2017.runs.directory import Run, read_json, write_json
 
 PACKAGES = ("t2017", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "sentencepiece", "numpy")
 
 
 def record_start(run: Run, **facts: Any) -> None:
     """Add this start to provenance.json."""
-    file = run.provenance_file
     installed = {name: found for name in PACKAGES for found in metadata.distributions(name=name)}
     start = {
         **facts,
@@ -31,23 +30,15 @@ def record_start(run: Run, **facts: Any) -> None:
         "devices": jax.device_count(),
         "hosts": jax.process_count(),
     }
-    write_json(file, [*(json.loads(file.read_bytes()) if file.exists() else []), start])
+    write_json(run.provenance_file, [*(read_json(run.provenance_file) or []), start])
 
 
 def _git_commit(distribution: metadata.Distribution | None) -> str | None:
     """Of t2017's own checkout, with "-dirty" if it was edited, or of the URL that pip cloned."""
     root = Path(__file__).parents[2]
     if (root / ".git").exists() and shutil.which("git"):
-        describe = [
-            "git",
-            "-C",
-            str(root),
-            "describe",
-            "--always",
-            "--dirty",
-            "--abbrev=40",
-            "--exclude=*",
-        ]
-        return subprocess.run(describe, capture_output=True, text=True).stdout.strip() or None
+        describe = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+        found = subprocess.run(describe, cwd=root, capture_output=True, text=True)
+        return found.stdout.strip() or None
     origin = json.loads((distribution and distribution.read_text("direct_url.json")) or "{}")
     return origin.get("vcs_info", {}).get("commit_id")

@@ -1,7 +1,6 @@
 """Training and scoring a sweep's runs."""
 
 import functools
-import json
 import logging
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +15,7 @@ from t2017.model.shapes import count_parameters
 from t2017.parallel import hosts
 from t2017.parallel.mesh import mesh_shape
 from t2017.runs.checkpoints import saved_steps
-from t2017.runs.directory import Run, write_file, write_json
+from t2017.runs.directory import Run, read_json, write_file, write_json
 from t2017.runs.loading import load_model
 from t2017.runs.resuming import check_config, check_data
 from t2017.runtime import keep_freed_memory
@@ -35,7 +34,7 @@ def scores_of(trial: Trial, workdir: str) -> dict[str, Any] | None:
     """The trial's scores, if it has finished under its present settings."""
     run = run_of(trial, workdir)
     check_config(run, trial.config)
-    scores = json.loads(run.scores_file.read_bytes()) if run.scores_file.exists() else {}
+    scores = read_json(run.scores_file) or {}
     return scores if scores.get("settings") == _settings(trial) else None
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from tensorboardX import SummaryWriter
 
 from t2017.data.text import clean
+from t2017.errors import UserError
 from t2017.runs.directory import Run, write_file
 from t2017.training.curves import draw_curves
 from t2017.training.step import Outcome
@@ -53,8 +54,11 @@ class Tally:
 
 def read_metrics(run: Run) -> list[dict[str, Any]]:
     """Every complete row. A kill can leave the last line unfinished."""
-    text = run.metrics_file.read_text() if run.metrics_file.exists() else ""
-    return [json.loads(line) for line in text.split("\n")[:-1]]
+    content = run.metrics_file.read_bytes() if run.metrics_file.exists() else b""
+    try:
+        return [json.loads(line) for line in content.split(b"\n")[:-1]]
+    except ValueError as error:
+        raise UserError(f"{run.metrics_file} is damaged. Copy it again, or remove it.") from error
 
 
 class Metrics:

@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 import sacrebleu
 
+from t2017.data.text import read_lines
 from t2017.runs.directory import Run
 from t2017.training.metrics import read_metrics
+from tests.data.test_formats import WRITERS
 from tests.support import write_pairs
 
 
@@ -45,3 +47,17 @@ def test_mistakes_are_refused(refused, unbroken, tmp_path):
     write_pairs(tmp_path / "x", ["a", "b"], ["c"])
     files = "--source", tmp_path / "x.en", "--reference", tmp_path / "x.de"
     assert "has 2 lines" in refused("evaluate", unbroken, *files)
+
+
+@pytest.mark.parametrize(("command", "second"), [("evaluate", "reference"), ("score", "target")])
+def test_a_file_of_pairs_gives_what_its_two_sides_do(
+    cli, trained, corpus, tmp_path, command, second
+):
+    english, german = (corpus / f"test.{x}" for x in ("en", "de"))
+    pairs = list(zip(read_lines(english), read_lines(german), strict=True))
+    (tmp_path / "a.tmx").write_text(WRITERS["g.tmx"](pairs))
+    (tmp_path / "a.tsv").write_text("".join(f"{y}\tnote\t{x}\n" for x, y in pairs))
+    expected = cli(command, trained, "--source", english, f"--{second}", german)[:2]
+    assert expected[0] == 0
+    assert cli(command, trained, "--source", tmp_path / "a.tmx")[:2] == expected
+    assert cli(command, trained, "--source", tmp_path / "a.tsv", "--columns=3,1")[:2] == expected

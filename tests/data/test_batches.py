@@ -34,7 +34,9 @@ def prepare(data):
 
 @pytest.fixture
 def data(corpus, tmp_path):
-    return DataConfig(train=str(corpus / "train"), vocab_size=400, cache_dir=str(tmp_path))
+    return DataConfig(
+        train=str(corpus / "train"), hold_out=0, vocab_size=400, cache_dir=str(tmp_path)
+    )
 
 
 @given(st.data(), st.sampled_from([0, 3]))

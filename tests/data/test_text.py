@@ -2,6 +2,7 @@ import bz2
 import gzip
 import io
 import lzma
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -86,3 +87,8 @@ def test_an_interrupted_write_leaves_the_old_file_alone(tmp_path):
         write(["new"])
         raise KeyboardInterrupt
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old\n"]
+
+
+def test_an_endless_line_is_refused_at_the_limit():
+    with pytest.raises(UserError, match="line 1 is over 1,048,576 bytes"):
+        next(read_lines(Path("/dev/zero")))

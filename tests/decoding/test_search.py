@@ -6,6 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from t2017 import compiled
 from t2017.config import ModelConfig
@@ -103,13 +105,13 @@ def repeats(tokens, n):
 
 
 @pytest.mark.parametrize(
-    ("ensemble", "no_repeat", "given"),
+    ("ensemble", "no_repeat", "start"),
     [(False, 0, []), (False, 1, []), (False, 2, []), (False, 3, [5, 4]), (True, 0, [4])],
 )
-def test_the_n_best_match_exhaustive_search_under_every_option(ensemble, no_repeat, given):
-    source, limit, rules = [4, 5, 5, END], 5, {"no_repeat": no_repeat, "forcing": bool(given)}
+def test_the_n_best_match_exhaustive_search_under_every_option(ensemble, no_repeat, start):
+    source, limit, rules = [4, 5, 5, END], 5, {"no_repeat": no_repeat, "forcing": bool(start)}
     words = [list(w) for n in range(1, limit + 1) for w in itertools.product([4, 5], repeat=n)]
-    everything = [w if len(w) == limit else [*w, END] for w in words if w[: len(given)] == given]
+    everything = [w if len(w) == limit else [*w, END] for w in words if w[: len(start)] == start]
     everything = [w for w in everything if not (no_repeat and repeats(w, no_repeat))]
     for seed in range(3):
         members = [(FEW, random_params(FEW, seed)), (OTHER, random_params(OTHER))][: 1 + ensemble]
@@ -121,7 +123,7 @@ def test_the_n_best_match_exhaustive_search_under_every_option(ensemble, no_repe
         best = np.argsort(-expected)[:6]
         named = {f"members_{i}": params for i, (_, params) in enumerate(members)}
         model = (Ensemble((FEW, OTHER)), named) if ensemble else members[0]
-        [found] = search_all(*model, [Request(source, limit, 0, given)], 32, nbest=6, **rules)
+        [found] = search_all(*model, [Request(source, limit, 0, start)], 32, nbest=6, **rules)
         assert [x.tokens for x in found] == [everything[i] for i in best]
         np.testing.assert_allclose([x.score for x in found], expected[best], atol=1e-4)
         np.testing.assert_allclose([x.log_probability for x in found], totals[best], atol=1e-4)
@@ -132,6 +134,23 @@ def test_matches_a_plain_search_that_has_no_cache_and_never_stops_early(beam):
     params, requests = ending_sometimes(MANY, 1), random_requests(8, 300, extra=4)
     found = search(MANY, params, requests, beam)
     assert [h.tokens for h in found] == [plain_beam_search(MANY, params, r, beam) for r in requests]
+
+
+SOURCES = st.lists(st.integers(4, 299), min_size=1, max_size=20).map(lambda ids: [*ids, END])
+
+
+@settings(max_examples=15)
+@given(
+    st.lists(st.builds(Request, SOURCES, st.integers(1, 12)), min_size=2, max_size=4),
+    st.integers(0, 99),
+    st.floats(0, 2.5),
+)
+def test_any_search_finds_what_the_plain_one_does(requests, seed, alpha):
+    params = ending_sometimes(MANY, seed)
+    for request, found in zip(requests, search(MANY, params, requests, 4, alpha), strict=True):
+        plain = plain_beam_search(MANY, params, request, 4, alpha)
+        own, best = scores(MANY, params, request.source, [found.tokens, plain], alpha)
+        assert [found.score, own] == pytest.approx([best] * 2, abs=1e-3)
 
 
 def test_scores_are_teacher_forced_and_the_same_alone_or_in_a_batch():

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from t2017.model.variants import rotate
+from t2017.model.variants import rotate, turns_at
 from tests.decoding.test_search import random_requests, scores, search
 from tests.model.test_transformer import CONFIG, FIRST, MODEL, SECOND, logits, row
 from tests.support import MODERN, T5_LIKE, random_params
@@ -35,7 +35,7 @@ def test_rotation_is_multiplication_by_a_unit_complex_number():
     x = np.random.default_rng(0).normal(size=(1, 5, 2, 8)).astype(np.float32)
     angles = np.arange(5)[:, None, None] * 10_000 ** (-2 * np.arange(4) / 8)
     expected = (x[..., :4] + 1j * x[..., 4:]) * np.exp(1j * angles)
-    turned = rotate(jnp.array(x), jnp.arange(5)[None])
+    turned = rotate(jnp.array(x), turns_at(jnp.arange(5)[None], x.shape[-1]))
     np.testing.assert_allclose(
         turned, np.concatenate([expected.real, expected.imag], -1), atol=1e-5
     )

@@ -1,5 +1,6 @@
 """Runs stored by a release must open, whole, in every later one."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -7,6 +8,9 @@ from pathlib import Path
 import pytest
 
 import t2017
+from t2017.config import AUTO
+from t2017.data.splits import find_corpus
+from t2017.presets import with_overrides
 from t2017.runs.directory import Run
 from t2017.training.loop import train
 from t2017.training.metrics import read_metrics
@@ -31,3 +35,12 @@ def test_format_1_resumes_to_the_losses_that_its_release_reached(run):
     last = read_metrics(run)[-1]
     assert (last["step"], last["tokens"]) == (203, 75_879)
     assert (last["loss"], last["valid_loss"]) == pytest.approx((3.783277, 3.985374), rel=1e-4)
+
+
+def test_a_format_1_run_with_no_validation_set_still_holds_none_out(run):
+    stored = json.loads(run.config_file.read_text())
+    stored["data"]["valid"], stored["trained_on"]["valid_digest"] = "", hashlib.sha256().hexdigest()
+    run.config_file.write_text(json.dumps(stored))
+    again = with_overrides(run.description()[0], {"data.hold_out": AUTO, "train.steps": AUTO})
+    train(again, "run")
+    assert not list(find_corpus(run.description()[0].data, "valid"))

@@ -60,3 +60,33 @@ def test_a_later_format_asks_for_an_upgrade(copy_of_unbroken):
     file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 99}))
     with pytest.raises(t2017.UserError, match="format 99, so upgrade"):
         load_model(str(copy_of_unbroken))
+
+
+@pytest.mark.parametrize("name", ["config.json", "vocab.model", "result.json", "weights/*"])
+@pytest.mark.parametrize("kept", [0, 0.5])
+def test_a_truncated_file_gets_a_message(refused, copy_of_unbroken, name, kept):
+    for path in copy_of_unbroken.glob(name):
+        path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    assert str(copy_of_unbroken) in refused("inspect", copy_of_unbroken, "A", "--output=a.html")
+
+
+def test_another_runs_weights_are_refused(refused, copy_of_unbroken, trained):
+    shutil.copytree(trained / "weights", copy_of_unbroken / "weights", dirs_exist_ok=True)
+    assert "not those of the model" in refused("translate", copy_of_unbroken)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "[]",
+        '{"name": "another program"}',
+        '{"model_type": "bert"}',
+        '{"model_type": ["t5"]}',
+        '{"model_type": "t5", "d_mod',
+        '{"model_type": "t5"}',
+        '["model_type"]',
+    ],
+)
+def test_a_foreign_folder_gets_a_message(refused, tmp_path, content):
+    (tmp_path / "config.json").write_text(content)
+    assert str(tmp_path) in refused("translate", tmp_path)

@@ -29,8 +29,9 @@ class Sides(NamedTuple):
 
     def named_in(self, names: Sequence[str], where: str) -> tuple[int, int] | None:
         """Where a header or a record's keys have the two sides, if they do."""
-        others = ROLES if self.columns == self.languages and not self.numbers else []
-        places = (find_both(wanted, names, where) for wanted in [self.columns, *others])
+        usual = self.columns == self.languages or self.numbers
+        choices = [self.languages, *ROLES] if usual else [self.columns]
+        places = (find_both(wanted, names, where) for wanted in choices)
         return next(filter(None, places), None)
 
     @property

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from t2017.data.formats.sides import ROLES, Sides, find_both, is_language
+from t2017.data.formats.sides import Sides, is_language
 from t2017.data.text import MAX_LINE_BYTES, Pair, format_of, read_lines
 from t2017.errors import UserError
 
@@ -81,13 +81,8 @@ def _find_layout(path: Path, top: list[str], sides: Sides) -> Layout:
     for dialect in dialects if is_csv else [*dialects, Dialect("\t", True)]:
         for number, line in itertools.islice(_filled(top), TITLE_ROWS):
             names = next((fields for _, fields in _top_rows(path, [line], dialect)), [])
-            where = f"{path}, line {number}"
-            if sides.numbers:
-                places = sides.numbers if _is_header(names, sides, where) else None
-            else:
-                places = sides.named_in(names, where)
-            if places:
-                return Layout(dialect, number, len(names), places)
+            if places := sides.named_in(names, f"{path}, line {number}"):
+                return Layout(dialect, number, len(names), sides.numbers or places)
     return _without_header(path, {x: _top_rows(path, top, x) for x in dialects}, sides)
 
 
@@ -101,10 +96,6 @@ def _top_rows(path: Path, lines: list[str], dialect: Dialect) -> list[Row]:
     with contextlib.suppress(UserError):
         rows.extend(_rows(path, lines, dialect))
     return rows
-
-
-def _is_header(names: list[str], sides: Sides, where: str) -> bool:
-    return any(find_both(wanted, names, where) for wanted in [sides.languages, *ROLES])
 
 
 def _without_header(path: Path, readings: dict[Dialect, list[Row]], sides: Sides) -> Layout:
