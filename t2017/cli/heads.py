@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from t2017.analysis import study_heads
-    from t2017.data.corpus import Side
+    from t2017.data.corpus import Column
     from t2017.data.formats import holds_pairs
     from t2017.runtime import keep_freed_memory
 
@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> None:
     if args.target or args.columns or holds_pairs(args.source):
         pairs = pairs_of(args, translator)
         pairs = pairs if all(path.is_file() for path in pairs.files) else list(pairs)
-        sources, targets = Side(pairs, 0), Side(pairs, 1)
+        sources, targets = Column(pairs, 0), Column(pairs, 1)
     else:
         sources, targets = reusable_lines(args.source), None
     args.output.mkdir(parents=True, exist_ok=True)

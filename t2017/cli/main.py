@@ -1,6 +1,7 @@
 """The `t2017` program: choose a command, and report failures without a traceback."""
 
 import argparse
+import io
 import logging
 import os
 import signal
@@ -75,6 +76,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     log = logging.getLogger("t2017")
     log.handlers, log.propagate = [_StandardError()], False
     log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A report may quote what the locale lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
         args.run(args)

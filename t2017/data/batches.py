@@ -17,6 +17,7 @@ class Batches:
     """Epoch after epoch of the cache's rows, each epoch in an order of its own.
 
     With `data.weights`, each corpus has its own epochs, and they take turns in a fixed cycle.
+    While `train.both_directions` lasts, half of the rows have their sides swapped.
     """
 
     def __init__(self, cache: TokenCache, config: Config) -> None:

@@ -58,7 +58,7 @@ Part = ParallelFiles | PairFile
 
 
 @dataclass(frozen=True)
-class Side:
+class Column:
     """The sources (0) or the targets (1) of pairs, which can be read as often as they can."""
 
     pairs: Iterable[Pair]
@@ -105,7 +105,7 @@ class Corpus:
     def digest(self) -> str:
         """Identifies the content, wherever it lies."""
         digests = " ".join(file_digest(path, self.data) for path in self.files)
-        digests += "".join(str(x.sides.columns) for x in self.parts if isinstance(x, PairFile))
+        digests += "".join(x.reading for x in self.parts if isinstance(x, PairFile))
         digests += "\n".join(sorted(self.held_out))
         return hashlib.sha256(digests.encode()).hexdigest()
 

@@ -22,7 +22,7 @@ def choose_held_out(pairs: Iterable[Pair], wanted: int) -> list[Pair]:
     for pair in pairs:
         source, target = map(clean, pair)
         if source and target and max(len(source.encode()), len(target.encode())) < LONGEST_BYTES:
-            key = hashlib.sha256(source.casefold().encode()).digest()
+            key = hashlib.sha256(identity(source).encode()).digest()
             lowest[key] = min(lowest.get(key, (source, target)), (source, target))
         if len(lowest) > 2 * most * one_in:
             lowest = dict(sorted(lowest.items())[: most * one_in])

@@ -12,9 +12,7 @@ ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|#\d{1,7}|#x[0-9a-fA-F]{1,6});")  #
 
 def segments(text: str, name: str) -> list[str]:
     if re.search(r"<src\s[^<>]*lang=", text):
-        raise UserError(
-            f"{name} holds both sides of a test set. Give it alone, as a file of pairs."
-        )
+        raise UserError(f"{name} holds both sides. evaluate and score take it as --source alone.")
     starts, found = [*START.finditer(text)], []
     for start, following in zip(starts, [*starts[1:], None], strict=False):
         end = END.search(text, start.end(), following.start() if following else len(text))

@@ -12,9 +12,14 @@ LEAST_SPREAD = 0.15  # Of log lengths. In a corpus sorted by length, there is no
 RUN = 5  # Weak stretches, with no sound one between, that make a slip of unknown size.
 
 
+def can_tell(lengths: Float[np.ndarray, "pairs 2"]) -> bool:
+    stretches = np.log1p(lengths[: len(lengths) // STRETCH * STRETCH, 0]).reshape(-1, STRETCH)
+    return 2 * int((stretches.std(axis=1) >= LEAST_SPREAD).sum()) > len(stretches)
+
+
 def find_slip(lengths: Float[np.ndarray, "pairs 2"]) -> str:
     """The first place where the lengths stop matching, in words, or nothing."""
-    sources, targets = np.log1p(lengths).T
+    sources, targets = np.log1p(lengths, dtype=np.float64).T
     weak: list[int] = []
     for start in range(0, len(lengths) - STRETCH + 1, STRETCH):
         here = sources[start : start + STRETCH]
@@ -35,4 +40,4 @@ def find_slip(lengths: Float[np.ndarray, "pairs 2"]) -> str:
 def _correlation(here: np.ndarray, targets: np.ndarray, start: int) -> float:
     there = targets[max(start, 0) : start + len(here)]
     here = here[max(-start, 0) :][: len(there)]
-    return float(np.corrcoef(here, there)[0, 1]) if here.std() and there.std() else 0.0
+    return float(np.corrcoef(here, there)[0, 1]) if np.ptp(here) and np.ptp(there) else 0.0

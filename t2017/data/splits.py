@@ -131,7 +131,7 @@ def _find_local(
     sides = [_find_side(path, data.source, "src"), _find_side(path, data.target, "ref")]
     if all(sides):
         return sides
-    if format_of(path) in READERS and not any(sides):
+    if (format_of(path) in READERS or path.is_file()) and not any(sides):
         if not path.is_file():
             raise UserError(f"There is no file {path}. Check its name.")
         return PairFile(path, Sides.of(data))

@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from t2017.data.corpus import Corpus
 from t2017.data.hold_out import identity
-from t2017.data.slips import find_slip
+from t2017.data.slips import can_tell, find_slip
 from t2017.data.text import Pair, clean
 from t2017.data.vocabulary import Vocabulary
 from t2017.progress import track
@@ -21,7 +21,7 @@ UNEVEN, EXAMPLES = 3, 12
 
 
 class Survey:
-    """One pass over the training text. It keeps 24 bytes for each pair."""
+    """One pass over the training text, which keeps two hashes and two lengths for each pair."""
 
     def __init__(self, train: Corpus, others: Mapping[str, Corpus], vocabulary: Vocabulary) -> None:
         self._train, self._vocabulary = train, vocabulary
@@ -61,7 +61,7 @@ class Survey:
         blocks = iter(lambda: [(clean(x), clean(y)) for x, y in itertools.islice(pairs, BLOCK)], [])
         for block in track(blocks, part.size, "Surveying", len):
             lengths.append(np.array([[*map(len, pair)] for pair in block], np.float32))
-            kept = [x for x in block if all(x) and x[0].casefold() not in part.held_out]
+            kept = [x for x in block if all(x) and identity(x[0]) not in part.held_out]
             self._sample += kept[::every]
             self._copies += sum(source == target for source, target in kept)
             self._hashes.append(_hashes(kept))
@@ -108,7 +108,12 @@ class Survey:
         yield f"In {uneven:,} pairs, one side is over {UNEVEN} times as long as the other suggests."
         slips = zip(self._train.parts, map(find_slip, self._lengths), strict=True)
         found = [f"WARNING: in {part.files[0]}, {slip}." for part, slip in slips if slip]
-        yield from found or ["The lengths show no sign that the sides have slipped."]
+        if found:
+            yield from found
+        elif all(map(can_tell, self._lengths)):
+            yield "The lengths show no sign that the sides have slipped."
+        else:
+            yield "Some text is too short, or too even in length, to show a slip."
 
 
 def _hashes(pairs: list[Pair]) -> np.ndarray:

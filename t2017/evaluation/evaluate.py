@@ -19,7 +19,6 @@ from t2017.files import cache_root
 from t2017.runs.directory import Run
 from t2017.runs.exports import EXPORTED
 from t2017.runs.loading import find_run, load_model
-from t2017.runs.resuming import check_data
 
 
 class Files(NamedTuple):
@@ -99,6 +98,9 @@ def _split(run: Run | None, split: str) -> Corpus:
         return Corpus((), DataConfig())
     config, facts = run.description()
     corpus = find_corpus(config.data, split, Path(facts.working_directory))
-    if split == "valid" and holds_out(config.data):  # Other text would give pairs trained on.
-        check_data(run, valid=corpus.digest)
+    if split == "valid" and holds_out(config.data) and corpus.digest != facts.valid_digest:
+        raise UserError(
+            f"data.train has changed since {run.name} held its validation set out of it. Put the "
+            "old text back, or give --source."
+        )
     return corpus

@@ -93,7 +93,10 @@ class Run:
 
     def result(self) -> dict[str, Any] | None:
         """How the run ended, or None if it has not."""
-        return read_json(self.result_file)
+        result = read_json(self.result_file)
+        if result is not None and not (isinstance(result, dict) and "weights" in result):
+            raise UserError(f"{self.result_file} is not a run's. Put the original back.")
+        return result
 
 
 def read_json(path: epath.Path) -> Any:

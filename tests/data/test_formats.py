@@ -78,7 +78,8 @@ WRITERS = {
     ),
 }
 SENTENCES = st.lists(st.sampled_from([*"ab ä,;\"'<>&\\#\u2028🙂", "&amp;", "null"]), min_size=1)
-SENTENCES = SENTENCES.map(lambda parts: clean("".join(parts))).filter(bool)
+# A TSV field with doubled quotation marks inside a pair of them is taken to be a spreadsheet's.
+SENTENCES = SENTENCES.map(lambda x: clean("".join(x))).filter(lambda x: x and '""' not in x[1:-1])
 
 
 @settings(max_examples=40)
@@ -108,6 +109,21 @@ def test_the_same_pairs_come_from_every_form(tmp_path_factory, pairs, data):
         ("a.csv", as_csv(PAIRS, delimiter=";"), ""),
         ("a.csv", as_csv([("en", "de"), *PAIRS]).replace("a, b", "a,\r\nb"), "1,2"),
         ("a.csv", as_csv([("Q", "the_answer"), *PAIRS]), "q, The answer"),
+        ("a.tsv", as_csv(PAIRS, delimiter="\t").replace("a, b; c", '"a, b;\nc"'), ""),
+        ("a.csv", as_csv([("input", "output"), *PAIRS]), "1,2"),
+        (
+            "a.csv",
+            as_csv([("German (DE) text", "English sentence"), *(x[::-1] for x in PAIRS)]),
+            "",
+        ),
+        ("a.csv", as_csv([("German", "English"), ("en", "de", "a\nnote"), *PAIRS]), ""),
+        ("a.csv", '"A title\n' + as_csv([("en", "de"), *PAIRS]), ""),
+        (
+            "a.csv",
+            as_csv([("en_id", "de_note", "src_text", "tgt_text"), *((1, 2, *x) for x in PAIRS)]),
+            "",
+        ),
+        ("a.xml", as_tmx(PAIRS), ""),
         ("a.txt", "".join(f"{x}\t{y}\t\n" for x, y in PAIRS), ""),
         ("a.tsv", "".join(f"{y}\tCC-BY\t{x}\n" for x, y in PAIRS), "3,1"),
     ],
@@ -123,8 +139,18 @@ def test_what_is_not_a_finished_translation_is_left_out(tmp_path):
     xliff = """<xliff><file><trans-unit><source>a</source><target state="new">a</target>
         </trans-unit><trans-unit><source>b</source><alt-trans><target>c</target></alt-trans>
         </trans-unit><trans-unit><source>A <bpt>&lt;b></bpt><g>big</g> dog</source>
-        <target>Hund<x/></target></trans-unit></file></xliff>"""
-    assert read(tmp_path / "a.xlf", xliff) == [("A big dog", "Hund")]
+        <target><mrk mtype="x-sdl-deleted">Kater</mrk>Hund<x/></target></trans-unit>
+        <trans-unit><source>One. Two.</source><seg-source><mrk mtype="seg" mid="1">One.</mrk>
+        <mrk mtype="seg" mid="2">Two.</mrk></seg-source><target><mrk mtype="seg" mid="1">Eins.</mrk>
+        <mrk mtype="seg" mid="2"/></target></trans-unit></file><file target-language="fr">
+        <trans-unit><source>dog</source><target>chien</target></trans-unit></file></xliff>"""
+    assert read(tmp_path / "a.xlf", xliff) == [("A big dog", "Hund"), ("One.", "Eins.")]
+
+
+def test_the_digest_follows_the_languages_whatever_the_columns(tmp_path):
+    (path := tmp_path / "a.tmx").write_text(as_tmx(PAIRS))
+    ways = (DataConfig(*x, str(path), columns="1,2") for x in [("en", "de"), ("de", "en")])
+    assert len({find_corpus(data, "train").digest for data in ways}) == 2
 
 
 def test_xml_is_read_in_the_encoding_that_it_declares(tmp_path):
@@ -138,9 +164,9 @@ LAUGHS = "".join(f'<!ENTITY e{i + 1} "{f"&e{i};" * 10}">' for i in range(9))
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "en,de\na,b\na, b,c\n", "line 3: 3 fields"),
+        ("a.csv", "en,de\na,b\na, b,c\n", "line 3: 3 field"),
         ("a.csv", 'en,de\n"a,b\nc,d\n', "line 2: unexpected end"),
-        ("a.csv", "en,de,note\na,b, c,\n", "line 2: 4 fields"),
+        ("a.csv", "en,de,note\na,b, c,\n", "line 2: 4 field"),
         ("a.csv", "fr,en\na,b\n", "line 1 looks like a header"),
         ("a.csv", "Title\nDeutsch;Englisch\nEin Hund;A dog\n", "line 2 looks like a header"),
         ("a.csv", "a, b;c\n", "more than one separator"),
@@ -150,19 +176,22 @@ LAUGHS = "".join(f'<!ENTITY e{i + 1} "{f"&e{i};" * 10}">' for i in range(9))
         ("a.csv", "en,de\na,b\nä,c\n".encode("cp1252"), "line 3: the text is not UTF-8"),
         ("a.csv", None, "no file"),
         ("a.tsv", "A dog.\tEin Hund.\tx\n", "3 columns.*data.columns"),
-        ("a.tsv", "a b\tc\nd e\tf\ng\th\ti\n", "line 3: 3 fields.*tabs only"),
+        ("a.tsv", "a b\tc\nd e\tf\ng\th\ti\n", "line 3: 3 field.*tabs only"),
         ("a.txt", "A dog.\n", "no second column"),
         ("a.jsonl", '{"en": "a", "de": "b"}\n{"en": "a"}', "line 2 lacks the keys en and de"),
         ("a.jsonl", '{"en": "a", "de": "\\ud800"}', "line 1: .* is not text"),
         ("a.json", '[\n{"en": "a", "de": "b"}]', "line 1: .*one whole object"),
-        ("a.po", 'msgid ""\nmsgstr "Language: fr\\n"\n', "into fr, and not en into de"),
+        ("a.po", 'msgid ""\nmsgstr "Language: fr\\n"\n', "no rows or units"),
+        ("a.po", 'msgid ""\nmsgstr "Language: en\\n"\n\nmsgid "a"\nmsgstr "b"\n', "no rows"),
+        ("a.jsonl", '{"en": ["A", "dog"], "de": ["Ein", "Hund"]}', "both sides are lists"),
+        ("a.csv", "source,target,source_text,target_text\n", "could each be source"),
         ("a.po", 'msgid "a"\nmsgstr "b"\nnonsense\n', "line 3"),
         ("a.tmx", as_tmx(PAIRS, ["en", "fr"]), "no rows or units with text in both en and de"),
         ("a.tmx", as_tmx(PAIRS)[:-9], "line 1.*well-formed"),
         ("a.tmx", f'<!DOCTYPE tmx [<!ENTITY e0 "ha">{LAUGHS}]><tmx>&e9;</tmx>', "amplification"),
         ("a.tmx.gz", gzip.compress(as_tmx(PAIRS).encode())[:-20], "Cannot read"),
         ("a.xml", f"<doc><doc>{as_segs('a')}</doc></doc>", "one side"),
-        ("a.docx", "x", "or a file of pairs"),
+        ("a.docx", "x", "no format that holds pairs"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 12 else "",
 )

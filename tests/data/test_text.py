@@ -91,4 +91,4 @@ def test_an_interrupted_write_leaves_the_old_file_alone(tmp_path):
 
 def test_an_endless_line_is_refused_at_the_limit():
     with pytest.raises(UserError, match="line 1 is over 1,048,576 bytes"):
-        next(read_lines(Path("/dev/zero")))
+        next(text.read_lines(Path("/dev/zero")))

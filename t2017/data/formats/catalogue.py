@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from t2017.data.formats.sides import Sides, is_reversed
+from t2017.data.formats.names import agree
+from t2017.data.formats.sides import Sides
 from t2017.data.text import Pair, read_lines
 from t2017.errors import UserError
 
@@ -19,12 +20,15 @@ def read_po(path: Path, sides: Sides) -> Iterator[Pair]:
     except ValueError as error:
         raise UserError(f"{path}: {error}. Check it with msgfmt.") from error
     header = catalogue.parseheader()
-    declared = header.get("X-Source-Language", ""), header.get("Language", "").partition("@")[0]
-    turned = is_reversed(declared, sides.languages, str(path))
+    language = re.split("[.@]", header.get("Language", ""))[0]
+    # The file seldom names its messages' language. Before turning it round, take that for English.
+    usual = "" if not language or agree(language, sides.languages[1]) else "en"
+    declared = header.get("X-Source-Language", usual), language
     for unit in catalogue.units:
         if unit.istranslated():
             sources, targets = (getattr(x, "strings", [x]) for x in (unit.source, unit.target))
             # Only with two forms is the second one the plural.
             forms = zip(sources, targets if len(targets) == 2 else targets[:1], strict=False)
-            for source, target in ((str(a), str(b)) for a, b in forms if b):
-                yield (target, source) if turned else (source, target)
+            yield from filter(
+                None, (sides.in_order((str(x), str(y)), declared) for x, y in forms if y)
+            )

@@ -10,7 +10,8 @@ from t2017.data.formats.sides import Sides
 from t2017.data.text import Pair, read_lines
 from t2017.errors import UserError
 
-DECODER = json.JSONDecoder(parse_int=str, parse_float=str)  # A number is text, as it was written.
+# A number is text, as it was written, and NaN is null.
+DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
 
 
 def read_json_lines(path: Path, sides: Sides) -> Iterator[Pair]:
@@ -19,15 +20,19 @@ def read_json_lines(path: Path, sides: Sides) -> Iterator[Pair]:
             continue
         where = f"{path}, line {number}"
         record = _parse(line, where)
-        for holder in (record.get("translation"), record):
-            if isinstance(holder, dict) and (places := sides.named_in([*holder], where)):
+        holders = [x for x in (record.get("translation"), record) if isinstance(x, dict)]
+        for holder in holders:
+            if places := sides.named_in([*holder], where):
                 values = [*holder.values()]
-                yield from itertools.product(*(_texts(values[i], where) for i in places))
+                sources, targets = (_texts(values[i], where) for i in places)
+                if sources[1:] and targets[1:]:
+                    raise UserError(f"{where}: both sides are lists. Make one of them a text.")
+                yield from itertools.product(sources, targets)
                 break
         else:
             raise UserError(
-                f"{where} lacks the keys {' and '.join(sides.columns)}; it has "
-                f"{', '.join(record)[:80]}. Set data.columns to two keys that every line has."
+                f"{where} lacks the keys {' and '.join(sides.wanted)}; it has "
+                f"{', '.join(holders[0])[:80]}. Set data.columns to two keys that every line has."
             )
 
 
@@ -38,7 +43,7 @@ def _parse(line: str, where: str) -> dict[str, Any]:
         fault = "not an object"
     except (json.JSONDecodeError, RecursionError) as error:
         fault = getattr(error, "msg", "nested too deeply")
-    raise UserError(f"{where}: {fault}. JSON Lines has one whole object on each line.")
+    raise UserError(f"{where}: {fault}. Give one whole object on each line, and no array.")
 
 
 def _texts(value: Any, where: str) -> list[str]:
