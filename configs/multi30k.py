@@ -25,13 +25,13 @@ def get_config() -> ConfigDict:
     config.model.ff_dropout = 0.1
     config.model.token_dropout = 0.12
 
-    config.train.steps = 4500
+    config.train.steps = 7000
     config.train.batch_tokens = 4000
     config.train.both_directions = 0.4
     config.train.log_every = 100
-    config.train.eval_every = 500
+    config.train.eval_every = 1000
     config.train.checkpoint_every = 250
 
     config.decode.beam = 5
-    config.decode.alpha = 1.4
+    config.decode.alpha = 1.2
     return config
