@@ -28,7 +28,7 @@ from t2017.parallel.mesh import make_mesh
 
 
 def write_corpus(prefixes: list[str], count: int, prefix: Path) -> None:
-    pairs = list(find_corpus(DataConfig(train=",".join(prefixes)), "train"))
+    pairs = list(find_corpus(DataConfig(train=",".join(prefixes), hold_out=0), "train"))
     words = [word for _, target in pairs for word in target.split() if word.isalpha()]
     rng = random.Random(0)
     with (

@@ -32,9 +32,15 @@ def test_a_config_survives_being_stored(name):
 @pytest.mark.parametrize("name", FIELDS)
 def test_every_field_can_be_set_by_flag(name):
     field = FIELDS[name]
-    by_type = {int: field.default * 2 or 2, float: 0.5, str: "other", bool: not field.default}
+    by_type = {
+        int: 2 if field.default in (0, -1) else field.default * 2,
+        float: 0.5,
+        str: "other",
+        bool: not field.default,
+    }
     value = field.metadata["choices"][-1] if field.metadata["choices"] else by_type[field.type]
-    value = "cross:0" if name == "model.removed_heads" else value
+    special = {"model.removed_heads": "cross:0", "data.columns": "2,1", "data.weights": "3,1"}
+    value = special.get(name, value)
     assert values(load_config("base", {name: str(value)}))[name] == value != field.default
 
 

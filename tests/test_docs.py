@@ -77,11 +77,14 @@ def test_the_documented_commands_and_examples_run(cli, corpus, tmp_path, monkeyp
 
     def shrunken(name, overrides=None):
         overrides = overrides or {}
-        if overrides.get("data.train", "multi30k") == "multi30k":  # Or a preset's WMT14.
+        overrides = (
+            overrides | {"data.vocab_size": 400} if "data.vocab_size" in overrides else overrides
+        )
+        if overrides.get("data.train", "$").startswith(("multi30k", "$")):  # Or a preset's own.
             overrides = overrides | {
                 f"data.{split}": f"corpus/{split}" for split in ("train", "valid", "test")
             }
-        return load_config(name, {**SMALL, "train.steps": 2, **overrides})
+        return load_config(name, {**SMALL, **overrides, "train.steps": 2})
 
     for module in (presets, options, trials, settings):
         monkeypatch.setattr(module, "load_config", shrunken)
@@ -99,6 +102,10 @@ def test_the_documented_commands_and_examples_run(cli, corpus, tmp_path, monkeyp
                 continue
             if "google" in " ".join(argv):  # tests/peers runs these.
                 continue
+            if "variations" in " ".join(argv):  # Its twenty runs are only listed.
+                if argv[0] != "sweep":
+                    continue
+                argv.append("--table")
             if "--keep" in argv:
                 argv[argv.index("--keep") + 1] = "1"
             with Path("corpus/test.en").open() as stdin:

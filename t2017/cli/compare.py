@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from t2017.cli.options import add_beam, add_precision, search_of
+from t2017.cli.options import add_beam, add_precision, add_tokenize, search_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="both are paired",
     )
     add("--language", default="", metavar="CODE", help="of the target, if it is zh, ja or th")
-    add("--tokenize", choices=("13a", "intl", "char", "zh", "none"), help="for BLEU (default: 13a)")
+    add_tokenize(parser)
     add("--lowercase", action="store_true", help="for BLEU")
     add("--json", action="store_true", help="print unrounded scores as JSON")
     add("--source", type=Path, metavar="FILE", help="what each MODEL translates")

@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from t2017.cli.options import add_columns, add_model_and_search, search_of
+from t2017.cli.options import add_columns, add_model_and_search, add_tokenize, search_of
 from t2017.errors import UserError
 
 
@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--reference", type=Path, metavar="FILE", help="the sentences' reference translations")
     add_columns(parser)
     add("--output", type=Path, metavar="FILE", help="default: a file in the run's translations/")
+    add_tokenize(parser)
     add("--json", action="store_true", help="print unrounded scores as JSON")
 
 
@@ -27,7 +28,13 @@ def run(args: argparse.Namespace) -> None:
 
     test_set = args.split or Files(args.source, args.reference, args.columns)
     evaluation, kept = evaluate_model(
-        args.model, test_set, args.output, args.precision, args.ensemble, **search_of(args)
+        args.model,
+        test_set,
+        args.output,
+        args.precision,
+        args.ensemble,
+        args.tokenize,
+        **search_of(args),
     )
     print(f"Translations of {len(evaluation.translations):,} lines: {kept}", file=sys.stderr)
     print(json.dumps({**evaluation.to_json(), "translations": kept}) if args.json else evaluation)

@@ -118,6 +118,11 @@ def add_columns(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_tokenize(parser: argparse.ArgumentParser) -> None:
+    choices = ("13a", "intl", "char", "zh", "none")
+    parser.add_argument("--tokenize", choices=choices, help="for BLEU (default: 13a)")
+
+
 def add_precision(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--precision",

@@ -16,7 +16,9 @@ log = logging.getLogger(__name__)
 
 # These two grow with the square root of the text's bytes. docs/recipes.md has the measurements.
 PIECES_A_ROOT, TOKENS_A_ROOT = 2.6, 1200
-MOST_PIECES, FEWEST_TOKENS, MOST_TOKENS = 16_384, 1_200_000, 40_000_000
+FEWEST_PIECES, MOST_PIECES = 2048, 16_384
+FEWEST_TOKENS, MOST_TOKENS = 2_000_000, 40_000_000
+MOST_DROPOUT = 0.18  # With more, so small a post-norm model hardly learns to use its source.
 BYTES_A_TARGET_TOKEN = 8  # Of both sides together.
 
 
@@ -44,12 +46,12 @@ def choose(config: Config, planning: bool = False) -> dict[str, Any]:
     # SentencePiece needs a piece for each character, and has no more merges than words to finish.
     least = RESERVED_PIECES + size.characters
     wanted = min(256 * round(PIECES_A_ROOT * root / 256), MOST_PIECES)
-    pieces = min(max(wanted, least + 256), least + size.words // 2)
+    pieces = min(max(wanted, FEWEST_PIECES, least + 256), least + size.words // 2)
     tokens = min(max(TOKENS_A_ROOT * root, FEWEST_TOKENS), MOST_TOKENS)
     steps = 100 * math.ceil(tokens / train.batch_tokens / 100)
     trained_on = train.batch_tokens * (steps if train.steps == AUTO else train.steps)
     passes = trained_on * BYTES_A_TARGET_TOKEN / size.bytes
-    dropout = round(min(max(0.11 * math.log(passes / 3), 0), 0.3) * 20) / 20
+    dropout = min(max(round(2.2 * math.log(passes / 3)) / 20, 0.0), MOST_DROPOUT)
     values = {"data.vocab_size": pieces, "train.steps": steps, "model.dropout": dropout}
     chosen = {name: values[name] for name in names}
     listed = ", ".join(f"{name}={value}" for name, value in chosen.items())

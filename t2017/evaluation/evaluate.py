@@ -46,10 +46,10 @@ class Evaluation:
 
 
 def score_translations(
-    translations: list[str], references: Sequence[str], language: str
+    translations: list[str], references: Sequence[str], language: str, tokenize: str | None = None
 ) -> Evaluation:
     scores = {
-        "bleu": bleu(translations, references, language),
+        "bleu": bleu(translations, references, language, tokenize),
         "chrf": chrf(translations, references),
         "compound_split_bleu": compound_split_bleu(translations, references, language),
     }
@@ -62,6 +62,7 @@ def evaluate_model(
     output: Path | None = None,
     precision: str = "auto",
     ensemble: Sequence[str] = (),
+    tokenize: str | None = None,
     **options: Any,
 ) -> tuple[Evaluation, str]:
     """Evaluate on files or on the run's split "valid" or "test", and keep the translations."""
@@ -90,7 +91,7 @@ def evaluate_model(
     sources, references = zip(*pairs, strict=True)
     with line_writer(kept, corpus.files) as write:
         write(translations := translator.translate(sources, **options))
-    return score_translations(translations, references, language), os.fspath(kept)
+    return score_translations(translations, references, language, tokenize), os.fspath(kept)
 
 
 def _split(run: Run | None, split: str) -> Corpus:

@@ -20,9 +20,11 @@ class Score(NamedTuple):
         return f"{self.name:<20}{self.value:6.2f}  {self.signature}"
 
 
-def bleu(hypotheses: Sequence[str], references: Sequence[str], language: str) -> Score:
+def bleu(
+    hypotheses: Sequence[str], references: Sequence[str], language: str, tokenize: str | None = None
+) -> Score:
     """Cased sacreBLEU."""
-    return _score("sacreBLEU", bleu_metric(language), hypotheses, references)
+    return _score("sacreBLEU", bleu_metric(language, tokenize), hypotheses, references)
 
 
 def bleu_metric(language: str, tokenize: str | None = None, lowercase: bool = False) -> BLEU:

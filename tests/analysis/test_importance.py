@@ -46,7 +46,7 @@ def test_a_head_that_writes_nothing_is_irrelevant():
 
 
 def test_packed_relevance_is_the_sum_of_each_steps_shares():
-    [(batch, spans)] = packed([FIRST, SECOND])
+    [(batch, spans)] = packed([FIRST, SECOND], {})
     measured = importance.measure(MODEL, {"params": PARAMS}, batch)
     steps = importance.chosen_steps(batch, spans, 100, np.random.default_rng(0))
     total = sum(importance.relevance(MODEL, PARAMS, batch, measured, x)["encoder"] for x in steps)
@@ -60,14 +60,14 @@ def test_packed_relevance_is_the_sum_of_each_steps_shares():
 
 
 def test_sampled_steps_weigh_as_much_as_their_sentence():
-    [(batch, spans)] = packed([FIRST, SECOND])
+    [(batch, spans)] = packed([FIRST, SECOND], {})
     total = sum(importance.chosen_steps(batch, spans, 5, np.random.default_rng(0)))
     assert [total[x.row, x.target].sum() for x in spans] == pytest.approx([4, 6])
     assert np.count_nonzero(total) == 4 + 5
 
 
 def test_importance_is_the_sum_of_each_tokens_absolute_slope():
-    [(batch, _)] = packed([FIRST, SECOND])
+    [(batch, _)] = packed([FIRST, SECOND], {})
     measured = importance.measure(MODEL, {"params": PARAMS}, batch).importance["cross"][4 + 2]
 
     @jax.jit

@@ -43,7 +43,8 @@ def test_the_validation_split_scores_as_it_did_in_training(cli, trained, tmp_pat
 
 def test_mistakes_are_refused(refused, unbroken, tmp_path):
     assert "has no data.test" in refused("evaluate", unbroken, "--split=test")
-    assert "either --split" in refused("evaluate", unbroken, "--source=x")
+    assert "either --split" in refused("evaluate", unbroken, "--reference=x")
+    assert "give the other too" in refused("evaluate", unbroken, "--source=x")
     write_pairs(tmp_path / "x", ["a", "b"], ["c"])
     files = "--source", tmp_path / "x.en", "--reference", tmp_path / "x.de"
     assert "has 2 lines" in refused("evaluate", unbroken, *files)

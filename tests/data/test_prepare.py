@@ -23,7 +23,7 @@ def test_jobs_that_start_together_do_the_work_once(corpus, tmp_path):
         for _ in range(3)
     ]
     reports, logs = zip(*(job.communicate() for job in jobs), strict=True)
-    assert len(set(reports)) == 1 and "Kept 400" in reports[0]
+    assert len(set(reports)) == 1 and "Kept 380" in reports[0]
     assert ["".join(logs).count(work) for work in ("Learning", "Encoding")] == [1, 1]
 
 

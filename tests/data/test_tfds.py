@@ -62,7 +62,7 @@ def wmt14(server, corpus, tmp_path, monkeypatch):
     def serve(xx, dev=None):
         pairs = [
             ("one\u2028line\rstill", "eine"),
-            *find_corpus(DataConfig(train=str(corpus / "train")), "train"),
+            *find_corpus(DataConfig(train=str(corpus / "train"), hold_out=0), "train"),
         ]
         names = list(TRAINING)[: 5 if xx == "fr" else 3]
         for i, name in enumerate(names):

@@ -16,7 +16,7 @@ from tests.support import write_pairs
 
 
 def learn(prefix, size):
-    return learn_vocabulary(find_corpus(DataConfig(train=str(prefix)), "train"), size)
+    return learn_vocabulary(find_corpus(DataConfig(train=str(prefix), hold_out=0), "train"), size)
 
 
 @pytest.fixture(scope="module")

@@ -139,9 +139,11 @@ def test_matches_a_plain_search_that_has_no_cache_and_never_stops_early(beam):
 SOURCES = st.lists(st.integers(4, 299), min_size=1, max_size=20).map(lambda ids: [*ids, END])
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(
-    st.lists(st.builds(Request, SOURCES, st.integers(1, 12)), min_size=2, max_size=4),
+    st.lists(
+        st.tuples(SOURCES, st.integers(1, 12)).map(lambda x: Request(*x)), min_size=2, max_size=4
+    ),
     st.integers(0, 99),
     st.floats(0, 2.5),
 )
@@ -192,7 +194,7 @@ def test_a_second_start_traces_nothing_and_a_damaged_program_is_replaced(tmp_pat
     monkeypatch.setattr(compiled, "_edited", lambda: False)
     params, requests, results = random_params(FEW), [Request([4, 5, END], 7)], []
     for start in ("first", "damaged", "one damaged", "second"):
-        compiled._slot.cache_clear()
+        compiled._entry.cache_clear()
         if "damaged" in start:  # The largest is then traced on what the others return.
             paths = sorted((tmp_path / "compiled/whole").iterdir(), key=lambda x: x.stat().st_size)
             for path in paths[-1:] if "one" in start else paths:

@@ -185,7 +185,7 @@ def test_dropout_is_on_the_embeddings_and_sublayer_outputs_alone():
 
     def note(call, args, kwargs, context):
         if isinstance(context.module, Dropout) and context.method_name == "__call__":
-            sites.append(context.module.path)
+            sites.extend([context.module.path] if context.module.rate else [])
         return call(*args, **kwargs)
 
     with nn.intercept_methods(note):

@@ -26,7 +26,7 @@ def test_micro_batches_chosen_for_a_memory_fit_it_by_the_compilers_count(monkeyp
     memory = 600 << 20
     monkeypatch.setattr(layout, "device_memory", lambda: memory)
     monkeypatch.setattr(layout, "CPU_MICRO_TOKENS", 10**9)
-    config = load_config("tiny", {"optimizer.name": "adam"})
+    config = load_config("tiny", {"optimizer.name": "adam", "model.dropout": 0.1})
     steps = Steps(config, Transformer(config.model, 8000, 2), make_mesh(config))
     fit = layout.rows_that_fit(config, 8000, 2_600_000, 128)
     places = layout.lay_out(3 * fit, fit, steps.mesh.shape)

@@ -24,7 +24,7 @@ def test_variations_is_table_3_down_to_its_parameter_counts():
 
 
 def test_variations_scales_to_another_preset_and_shows_the_papers_figures(tmp_path):
-    trials = list_trials("variations", {"train.steps": "10"}, base="tiny")
+    trials = list_trials("variations", {"train.steps": "10", "model.dropout": 0.1}, base="tiny")
     configs = {trial.variant.name: trial.config for trial in trials}
     assert len(set(configs.values())) == 20
     assert (configs["C5"].model.d_model, configs["big"].train.steps) == (256, 30)

@@ -54,12 +54,8 @@ def test_conflicting_settings_are_refused(refused, fields, unbroken, tmp_path):
 
 def test_t5s_fields_train_from_scratch_with_a_prefix(cli, small, unbroken, tmp_path):
     fields = {f"model.{name}": value for name, value in T5_LIKE.items()}
-    assert (
-        cli(*train_argv(tmp_path, {**small, **fields, "data.prefix": "the dog", "data.valid": ""}))[
-            0
-        ]
-        == 0
-    )
+    data = {"data.prefix": "the dog", "data.valid": "", "data.hold_out": 0}
+    assert cli(*train_argv(tmp_path, small | fields | data))[0] == 0
     assert rows(tmp_path)[-1]["loss"] < rows(tmp_path)[0]["loss"] - 0.5
     with_prefix, without = load_model(str(tmp_path)), load_model(str(unbroken))
     [prefix] = without.vocabulary.encode(["the dog"])

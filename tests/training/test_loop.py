@@ -112,7 +112,7 @@ def test_a_full_disk_stops_the_run_and_spares_the_last_checkpoint(small, unbroke
 
 def test_a_longer_linear_decay_is_explained_and_each_start_is_recorded(cli, small, tmp_path):
     fields = {"optimizer.decay": "linear", "optimizer.warmup": 1, "optimizer.learning_rate": 0.01}
-    fields |= {"data.valid": "", "train.deterministic": True}
+    fields |= {"data.valid": "", "data.hold_out": 0, "train.deterministic": True}
     for steps in (2, 4):
         _, _, err = cli(*train_argv(tmp_path, {**small, **fields, "train.steps": steps}))
     assert "was 2 and is now 4" in err and "next rate is 0.005 in place of 0." in err
@@ -139,7 +139,13 @@ def test_more_steps_continue_a_finished_run(small, unbroken, tmp_path, monkeypat
 
 
 def test_checkpoint_k_holds_k_updates_and_keep_every_keeps_it(small, tmp_path):
-    fields = {"train.keep_every": 5, "train.steps": 13, "train.average": 1, "data.valid": ""}
+    fields = {
+        "train.keep_every": 5,
+        "train.steps": 13,
+        "train.average": 1,
+        "data.valid": "",
+        "data.hold_out": 0,
+    }
     loop.train(load_config("base", {**small, **fields}), tmp_path)
     assert saved_steps(Run(tmp_path)) == [5, 10, 13]
     stored = ocp.PyTreeCheckpointer().restore(tmp_path / "checkpoints/10/optimizer")
