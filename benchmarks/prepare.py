@@ -62,11 +62,14 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=4_500_000)
     args = parser.parse_args()
     args.workdir.mkdir(parents=True)
-    data = DataConfig(train=str(args.workdir / "train"), cache_dir=str(args.workdir / "cache"))
+    data = DataConfig(
+        train=str(args.workdir / "train"), cache_dir=str(args.workdir / "cache"), hold_out=0
+    )
     write_corpus(args.prefixes, args.pairs, Path(data.train))
     print(describe_machine("sentencepiece"), flush=True)
 
     flags = [f"--config.data.train={data.train}", f"--config.data.cache_dir={data.cache_dir}"]
+    flags.append("--config.data.hold_out=0")
     for name in ("text to cache", "again, from the cache"):
         seconds, peak = run_measured(["prepare", "--config=base", *flags])
         print(f"{name}: {seconds:.1f} s, {peak / 1e9:.2f} GB", flush=True)

@@ -16,6 +16,7 @@ from benchmarks.machine import describe_machine
 from t2017.cli.options import split_overrides
 from t2017.config import MAX_LENGTH
 from t2017.data.cache import cached_vocabulary
+from t2017.data.sizing import sized
 from t2017.data.splits import find_corpus
 from t2017.data.text import read_lines
 from t2017.decoding.translator import Translator
@@ -36,7 +37,7 @@ def main():
     lines = list(itertools.islice(read_lines(args.source), args.lines))
     print(describe_machine())
     for preset in args.presets:
-        config = load_config(preset, overrides | {"decode.extra_length": 0})
+        config = sized(load_config(preset, overrides | {"decode.extra_length": 0}))
         vocabulary = cached_vocabulary(find_corpus(config.data, "train"), config.data)
         model = build_transformer(config, vocabulary, "float32")
         params = nn.unbox(jax.jit(initialise, static_argnums=0)(model, jax.random.key(0)))

@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
     grid = {field: values.split(",") for field, _, values in axes}
     if len(grid) < len(args.grid):
         raise UserError("--grid names a field twice. Give all its values in one, with commas.")
-    trials = list_trials(args.config, args.overrides, args.base, grid, args.seeds)
+    trials = list_trials(args.config, args.overrides, args.base, grid, args.seeds, args.workdir)
     if args.list:
         print("\n".join(f"{index}\t{trial.folder}" for index, trial in enumerate(trials)))
         return

@@ -10,6 +10,7 @@ from t2017.data.corpus import Corpus
 from t2017.data.splits import find_corpus
 from t2017.data.text import clean
 from t2017.data.vocabulary import RESERVED_PIECES, sample_of
+from t2017.errors import UserError
 from t2017.presets import with_overrides
 
 log = logging.getLogger(__name__)
@@ -40,8 +41,12 @@ def choose(config: Config, planning: bool = False) -> dict[str, Any]:
     """A value for each automatic size. A plan can do without a corpus."""
     if not (names := [name for name in automatic_fields(config) if name != "data.hold_out"]):
         return {}
-    unnamed = planning and not config.data.train
-    size = TYPICAL if unnamed else _measure(find_corpus(config.data, "train"))
+    try:
+        size = _measure(find_corpus(config.data, "train"))
+    except UserError:
+        if not planning:
+            raise
+        size = TYPICAL
     root, train = math.sqrt(size.bytes), config.train
     # SentencePiece needs a piece for each character, and has no more merges than words to finish.
     least = RESERVED_PIECES + size.characters
@@ -55,7 +60,8 @@ def choose(config: Config, planning: bool = False) -> dict[str, Any]:
     values = {"data.vocab_size": pieces, "train.steps": steps, "model.dropout": dropout}
     chosen = {name: values[name] for name in names}
     listed = ", ".join(f"{name}={value}" for name, value in chosen.items())
-    log.info("For %.1f MB of training text, chose %s.", size.bytes / 1e6, listed)
+    text = "a typical corpus" if size is TYPICAL else f"{size.bytes / 1e6:.1f} MB of training text"
+    log.info("For %s, chose %s.", text, listed)
     return chosen
 
 

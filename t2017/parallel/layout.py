@@ -48,7 +48,8 @@ def rows_that_fit(
     """How many rows a device takes at a time. Without `memory`, one of this machine's devices."""
     if config.train.micro_tokens:
         return max(1, config.train.micro_tokens // length)
-    weights = BYTES_A_PARAMETER * parameters / (config.mesh.fsdp * config.mesh.tensor)
+    each = BYTES_A_PARAMETER + 4 * bool(config.train.ema)
+    weights = each * parameters / (config.mesh.fsdp * config.mesh.tensor)
     free = (
         USABLE_MEMORY * (memory or device_memory()) - weights - gathered_bytes(config, parameters)
     )

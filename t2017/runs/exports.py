@@ -14,7 +14,7 @@ EXPORTED = "exported"
 def write_export(trained: TrainedModel, folder: Path) -> None:
     """An export is for others, so the paths of its author's files stay out of it."""
     paths = dict.fromkeys(("train", "valid", "test", "vocab", "cache_dir", "tfds_dir"), "")
-    data = dataclasses.replace(trained.config.data, **paths, weights="")  # type: ignore[arg-type]
+    data = dataclasses.replace(trained.config.data, **paths, weights="", columns="")  # type: ignore[arg-type]
     config = Config(data=data, model=trained.config.model, decode=trained.config.decode)
     write_model(dataclasses.replace(trained, config=config), Run(folder))
 

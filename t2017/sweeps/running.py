@@ -26,13 +26,9 @@ from t2017.training.metrics import read_metrics
 log = logging.getLogger(__name__)
 
 
-def run_of(trial: Trial, workdir: str) -> Run:
-    return Run(f"{workdir.rstrip('/')}/{trial.folder}")
-
-
 def scores_of(trial: Trial, workdir: str) -> dict[str, Any] | None:
     """The trial's scores, if it has finished under its present settings."""
-    run = run_of(trial, workdir)
+    run = trial.run_in(workdir)
     check_config(run, trial.config)
     scores = read_json(run.scores_file) or {}
     return scores if scores.get("settings") == _settings(trial) else None
@@ -42,7 +38,7 @@ def run_trials(trials: Sequence[Trial], workdir: str) -> list[str]:
     """Finish every trial that can be finished. Gives the names of those that diverged."""
     keep_freed_memory()
     for trial in trials:
-        check_config(run_of(trial, workdir), trial.config)
+        check_config(trial.run_in(workdir), trial.config)
         mesh_shape(trial.config, jax.device_count())
     failed = []
     for number, trial in enumerate(trials, 1):
@@ -52,7 +48,7 @@ def run_trials(trials: Sequence[Trial], workdir: str) -> list[str]:
             continue
         if not (valid := list(find_corpus(trial.config.data, "valid"))):
             raise UserError("A sweep compares runs on the validation set. Set data.valid.")
-        run = run_of(trial, workdir)
+        run = trial.run_in(workdir)
         try:
             train(trial.config, run.name)
         except Diverged as error:
@@ -66,14 +62,17 @@ def run_trials(trials: Sequence[Trial], workdir: str) -> list[str]:
 
 def _is_done(trial: Trial, workdir: str) -> bool:
     digests = {x: find_corpus(trial.config.data, x).digest for x in ("train", "valid")}
-    check_data(run_of(trial, workdir), **digests)
+    check_data(trial.run_in(workdir), **digests)
     return scores_of(trial, workdir) is not None
 
 
 def _score(trial: Trial, run: Run, valid: list[tuple[str, str]]) -> None:
-    """As in the paper's table 3: the last checkpoint, not averaged, with beam search."""
+    """As in the paper's table 3: the last checkpoint, not averaged, with beam search.
+
+    A run that keeps a running average is scored on that, as it was validated.
+    """
     steps, last = saved_steps(run)[-1], [{}, *read_metrics(run)][-1]
-    trained = load_model(f"{run.name}@{steps}")
+    trained = load_model(f"{run.name}@{'average' if trial.config.train.ema else steps}")
     sources, references = zip(*valid, strict=True)
     translations = hosts.share(Translator(trained).translate, sources)
     scores = {  # A run cut short where it was stopped has no perplexity for that step.

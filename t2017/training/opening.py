@@ -78,6 +78,9 @@ def open_run(run: Run, config: Config, data: TrainingData, resources: ExitStack)
             steps,
             _effect(before, config, start),
         )
+        if config.train.both_directions:
+            last = round(config.train.both_directions * steps)
+            log.info("Rows are now reversed up to step %d, by train.both_directions.", last)
     return start
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax.sharding import AbstractMesh, Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Float, Int
@@ -75,8 +76,11 @@ class Steps:
 
     def with_weights(self, state: State, params: Params) -> State:
         """An initial state with `params`, which are in host memory, in place of its own."""
-        average = state.average and hosts.to_devices(params, self.shardings.params)
-        return State(hosts.to_devices(params, self.shardings.params), state.optimizer, average)
+
+        def placed() -> Params:  # A copy each time: an update takes over its arguments' memory.
+            return hosts.to_devices(jax.tree.map(np.array, params), self.shardings.params)
+
+        return State(placed(), state.optimizer, state.average and placed())
 
     def _initial_state(self, seed: int) -> State:
         params = nn.unbox(initialise(self.model, jax.random.fold_in(jax.random.key(seed), WEIGHTS)))
@@ -106,9 +110,8 @@ class Steps:
         updates = self._if_frozen(jnp.zeros_like, updates)  # Or weight decay would move them.
         outcome = Outcome(sums, optax.tree.norm(gradients), learning_rate(self.config, step))
         params, average = optax.apply_updates(state.params, updates), state.average
-        if (
-            average is not None
-        ):  # A plain mean at first, so that the initial weights leave no trace.
+        if average is not None:
+            # A plain mean at first, so that the initial weights leave no trace.
             share = jnp.maximum(1 - self.config.train.ema, 1 / step)
             average = jax.tree.map(lambda old, new: old + share * (new - old), average, params)
         return State(params, optimizer, average), outcome

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -78,3 +79,14 @@ def test_a_sweep_runs_by_index_skips_what_is_done_and_outlives_a_divergence(
     assert (
         entry["bleu"] == alone["bleu"] and entry["perplexity"] > 1 and entry["parameters"] > 10_000
     )
+
+
+def test_automatic_sizes_follow_each_corpus_and_a_stored_run_keeps_its_own(
+    corpus, unbroken, tmp_path
+):
+    grid = {"data.train": [f"{corpus}/valid", f"{corpus}/train"]}
+    few, many = list_trials("tiny", {}, grid=grid)
+    assert few.config.data.vocab_size < many.config.data.vocab_size
+    shutil.copytree(unbroken, tmp_path / "base,seed=0")
+    base, *_, big = list_trials("variations", {}, "tiny", workdir=str(tmp_path))
+    assert (base.config.train.steps, big.config.train.steps) == (24, 72)

@@ -131,3 +131,13 @@ def test_a_run_stops_early_stays_stopped_and_goes_on_with_more_patience(cli, sma
 )
 def test_a_method_that_cannot_work_is_refused(refused, small, tmp_path, fields, message):
     assert message in refused(*train_argv(tmp_path, small | fields))
+
+
+def test_gates_train_with_a_running_average_that_starts_from_the_given_model(
+    small, unbroken, tmp_path
+):
+    fields = {name: x for name, x in small.items() if name.startswith(("data.t", "train."))}
+    fields |= {"init_from": str(unbroken), "train.ema": 0.9, "prune.keep": 1, "train.steps": 1}
+    train(load_config("base", fields | {"data.hold_out": 0}), tmp_path)
+    weights = (load_model(f"{tmp_path}@{name}").params for name in ("average", 1))
+    assert_trees_close(*weights, atol=1e-6)
