@@ -68,13 +68,23 @@ def _merged(x: Array, axes: int) -> Array:
 def product(spec: str, a: Array, b: Array, precision: str) -> Array:
     """`einsum(spec, a, b)`, in the chosen precision."""
     if precision == "float32":  # By default GPUs and TPUs would round float32 operands.
-        return jnp.einsum(spec, a, b, precision="highest")
+        return _gradient_stored(jnp.einsum(spec, a, b, precision="highest"))
     return _bfloat16_product(spec, a.astype(jnp.float32), b.astype(jnp.float32))
 
 
 def operand_type(precision: str) -> Any:
     """Only weights are int8. Attention is then in bfloat16."""
     return jnp.float32 if precision == "float32" else jnp.bfloat16
+
+
+# A weight's gradient takes the result's gradient transposed. Left to itself, XLA computes that
+# anew inside the transposition, an element at a time, which is a quarter of a small model's step.
+@jax.custom_jvp
+def _gradient_stored(x: Array) -> Array:
+    return x
+
+
+_gradient_stored.defjvps(lambda tangent, *_: jax.lax.optimization_barrier(tangent))
 
 
 def _rounded(spec: str, a: Array, b: Array) -> Array:
