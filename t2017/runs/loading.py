@@ -2,9 +2,12 @@
 
 import logging
 
+from flax.traverse_util import flatten_dict
+
 from t2017.config import Config, ModelConfig
 from t2017.data.vocabulary import Vocabulary
 from t2017.errors import UserError
+from t2017.head_names import module_of
 from t2017.model.gates import with_gates
 from t2017.model.shapes import parameter_shapes
 from t2017.model.transformer import Params
@@ -58,12 +61,32 @@ def load_model(model: str) -> TrainedModel:
 
 
 def _fits(params: Params, model: ModelConfig, vocab_size: int) -> bool:
-    """By the main sizes alone: tracing the model for all its shapes would slow every start."""
+    """By main sizes and optional parts: tracing the model for all its shapes would slow a start."""
     layers = {f"{stack}_{i}" for stack, i in model.attention_layers(["encoder", "decoder"])}
+    shapes = {path: x.shape for path, x in flatten_dict(params, sep="/").items()}
+    sizes: dict[str, tuple[int, int] | None] = {
+        "embedding": (vocab_size, model.d_model),
+        "encoder_0/feed_forward/expand/kernel": (model.d_model, model.d_ff),
+    }
+    for kind, i in model.attention_layers():
+        heads, name = model.kept(kind, i), "/".join(module_of(kind, i))
+        keys = len({*model.groups(heads)}) * model.d_k
+        sizes[f"{name}/key/kernel"] = (model.d_model, keys) if heads else None
+        sizes[f"{name}/output/kernel"] = (len(heads) * model.d_v, model.d_model) if heads else None
+    optional = {
+        "positions": model.positions == "learned",
+        "encoder_bias/table": model.positions == "relative",
+        "encoder_norm/scale": model.pre_norm,
+        "output": not model.tied_output,
+        "output_bias": model.output_bias,
+        "encoder_0/around_self/norm/bias": model.norm == "layer",
+        "encoder_0/feed_forward/expand/bias": model.biases,
+        "encoder_0/feed_forward/gate/kernel": model.gated,
+    }
     return (
         layers == {name for name in params if name[-1].isdigit()}
-        and params["embedding"].shape == (vocab_size, model.d_model)
-        and params["encoder_0"]["feed_forward"]["expand"]["kernel"].shape[1] == model.d_ff
+        and all(shapes.get(path) == size for path, size in sizes.items())
+        and all((path in shapes) == has for path, has in optional.items())
     )
 
 

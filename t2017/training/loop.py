@@ -218,7 +218,9 @@ class _Trainer:
         if not (valid := len(self.data.valid_pairs)):
             log.info("data.valid is not set, so there will be no validation.")
         elif holds_out(self.config.data):
-            log.info("data.valid is not set, so %d pairs are held out for validation.", valid)
+            log.info(
+                "data.valid is not set, so %s pairs are held out for validation.", f"{valid:,}"
+            )
 
 
 @jax.jit

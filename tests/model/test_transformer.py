@@ -5,6 +5,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from flax.traverse_util import flatten_dict
 
@@ -116,6 +117,15 @@ def test_bfloat16_stays_near_float32_with_float32_results():
     assert {leaf.dtype.name for leaf in jax.tree.leaves((values, sown))} == {"float32"}
     assert 0 < abs(values[0] - logits(row(FIRST)))[:4].max() < 0.1
     assert np.linalg.norm(run(rounded) - run(MODEL)) < 0.05 * np.linalg.norm(run(MODEL))
+
+
+def test_forward_and_reverse_derivatives_agree():
+    def total(params):
+        return jnp.square(logits(row(FIRST), params)).mean()
+
+    direction = random_params(MODEL, seed=1)
+    _, slope = jax.jvp(total, (PARAMS,), (direction,))
+    np.testing.assert_allclose(slope, optax.tree.vdot(jax.grad(total)(PARAMS), direction), 1e-4)
 
 
 def test_cached_equals_uncached():

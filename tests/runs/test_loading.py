@@ -1,11 +1,13 @@
+import dataclasses
 import json
 import shutil
 
 import pytest
 
 import t2017
+from t2017.runs.exports import write_export
 from t2017.runs.loading import load_model
-from tests.support import assert_trees_close, train_argv
+from tests.support import assert_trees_close, random_model, train_argv
 
 
 def test_a_run_works_wherever_it_is_moved(copy_of_unbroken, unbroken):
@@ -73,6 +75,29 @@ def test_a_truncated_file_gets_a_message(refused, copy_of_unbroken, name, kept):
 def test_another_runs_weights_are_refused(refused, copy_of_unbroken, trained):
     shutil.copytree(trained / "weights", copy_of_unbroken / "weights", dirs_exist_ok=True)
     assert "not those of the model" in refused("translate", copy_of_unbroken)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        *({"positions": kind} for kind in ("learned", "relative")),
+        *({name: True} for name in ("pre_norm", "gated", "output_bias")),
+        *({name: False} for name in ("biases", "tied_output")),
+        *({name: 2} for name in ("d_k", "d_v", "kv_heads", "d_ff")),
+        {"norm": "rms"},
+        {"removed_heads": "cross:1"},
+    ],
+    ids=str,
+)
+def test_weights_of_another_architecture_are_refused(unbroken, tmp_path, fields):
+    vocabulary = load_model(str(unbroken)).vocabulary
+    plain, variant = random_model(vocabulary), random_model(vocabulary, **fields)
+    for model, other in [(plain, variant), (variant, plain)]:
+        write_export(model, tmp_path)
+        assert load_model(str(tmp_path)).config.model == model.config.model
+        write_export(dataclasses.replace(model, params=other.params), tmp_path)
+        with pytest.raises(t2017.UserError, match="not those of the model"):
+            load_model(str(tmp_path))
 
 
 @pytest.mark.parametrize(
