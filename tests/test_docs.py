@@ -80,7 +80,7 @@ def test_the_documented_commands_and_examples_run(cli, corpus, tmp_path, monkeyp
         overrides = (
             overrides | {"data.vocab_size": 400} if "data.vocab_size" in overrides else overrides
         )
-        if overrides.get("data.train", "$").startswith(("multi30k", "$")):  # Or a preset's own.
+        if overrides.get("data.train", "$").startswith(("multi30k", "few", "$")):  # Or a preset's own.
             overrides = overrides | {
                 f"data.{split}": f"corpus/{split}" for split in ("train", "valid", "test")
             }
