@@ -2,6 +2,7 @@ import json
 import re
 import shlex
 import shutil
+import string
 import subprocess
 import sys
 from pathlib import Path
@@ -26,8 +27,10 @@ def blocks(page, language):
 
 
 def commands(page, programs=("t2017",)):
-    """The page's commands, without pipes and redirections."""
-    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
+    """The page's commands, without pipes and redirections, and with its variables filled in."""
+    script = "".join(blocks(page, "sh")).replace("\\\n", "")
+    variables = dict(re.findall(r'(?m)^(\w+)="(.*)"$', script))
+    for line in string.Template(script).safe_substitute(variables).splitlines():
         words = shlex.split(re.split(" [<>] ", line.split("| ")[-1])[0], comments=True)
         if words and words[0] in programs:
             yield words
