@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 import shlex
@@ -20,6 +21,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # In the order in which a reader makes the runs that later pages use.
 RUNNABLE = ["training", "translating", "configuration", "data", "wmt14", "clusters", "sweeps"]
 RUNNABLE += ["exporting", "heads", "pruning", "alignment", "tutorial", "recipes", "variations"]
+RUNNABLE += ["prompts"]
 
 
 def blocks(page, language):
@@ -83,7 +85,9 @@ def test_the_documented_commands_and_examples_run(cli, corpus, tmp_path, monkeyp
         overrides = (
             overrides | {"data.vocab_size": 400} if "data.vocab_size" in overrides else overrides
         )
-        if overrides.get("data.train", "$").startswith(("multi30k", "few", "$")):  # Or a preset's own.
+        if overrides.get("data.train", "$").startswith(
+            ("multi30k", "few", "$")
+        ):  # Or a preset's own.
             overrides = overrides | {
                 f"data.{split}": f"corpus/{split}" for split in ("train", "valid", "test")
             }
@@ -96,6 +100,8 @@ def test_the_documented_commands_and_examples_run(cli, corpus, tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     sides = (Path(f"corpus/train.{x}").read_text().splitlines() for x in ("en", "de"))
     Path("pairs.tsv").write_text("".join(f"{x}\t{y}\n" for x, y in zip(*sides, strict=True)))
+    e2e = "mr\tref\n" + Path("pairs.tsv").read_text()
+    Path("e2e-devset.csv.gz").write_bytes(gzip.compress(e2e.encode()))
     for name in ("new.en", "monolingual.de"):
         shutil.copy(f"corpus/test{Path(name).suffix}", name)
     for page in [PAGES[0], *(ROOT / f"docs/{name}.md" for name in RUNNABLE)]:

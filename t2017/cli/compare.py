@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from t2017.cli.options import add_beam, add_precision, add_tokenize, search_of
+from t2017.cli.options import add_beam, add_columns, add_precision, add_tokenize, search_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print unrounded scores as JSON")
     add("--source", type=Path, metavar="FILE", help="what each MODEL translates")
     add("--prefix", metavar="TEXT", help="put before every input (default: the model's)")
+    add_columns(parser)
     add_beam(parser)
     add_precision(parser)
 
@@ -50,6 +51,7 @@ def run(args: argparse.Namespace) -> None:
         args.test,
         {"tokenize": args.tokenize, "lowercase": args.lowercase},
         args.precision,
+        args.columns,
         **search_of(args),
     )
     print(json.dumps(comparison.rows) if args.json else comparison)

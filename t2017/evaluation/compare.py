@@ -1,6 +1,6 @@
 """Several systems' scores on one test set, with intervals and tests against the first."""
 
-import logging
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +9,13 @@ from typing import Any
 from sacrebleu.metrics import CHRF
 from tabulate import tabulate
 
+from t2017.config import DataConfig
+from t2017.data.corpus import given_pairs
+from t2017.data.formats import holds_pairs
 from t2017.data.text import checked_blocks
 from t2017.errors import UserError
 from t2017.evaluation.scores import bleu_metric
 from t2017.evaluation.significance import paired_test
-
-log = logging.getLogger(__name__)
 
 METRICS = {"bleu": "sacreBLEU", "chrf": "chrF2"}
 
@@ -71,12 +72,23 @@ def compare_files(
     test: str = "bootstrap",
     bleu_options: Mapping[str, Any] | None = None,
     precision: str = "auto",
+    columns: str | None = None,
     **options: Any,
 ) -> Comparison:
     """A hypothesis is a file of translations, or a MODEL to translate `source` with `options`."""
+    models = [name for name in hypotheses if not Path(name).exists() or Path(name).is_dir()]
+    if models and not source:
+        raise UserError(f"{models[0]} is not a file. If it is a model, give --source.")
+    translator = functools.lru_cache(1)(lambda name: _translator(name, precision))
 
-    def read(path: Path) -> list[str]:
-        lines = [line for block in checked_blocks(path) for line in block]
+    def read(path: Path, side: int | None = None) -> list[str]:
+        if side is None or not holds_pairs(path):
+            lines = [line for block in checked_blocks(path) for line in block]
+        elif models or columns:
+            data = translator(models[0]).config.data if models else DataConfig()
+            lines = [pair[side] for pair in given_pairs(path, None, data, columns)]
+        else:
+            raise UserError(f"{path} holds pairs. Name the source and the target with --columns.")
         if truths and len(lines) != len(truths[0]):
             raise UserError(
                 f"{path} has {len(lines):,} lines, but {references[0]} has {len(truths[0]):,}."
@@ -84,19 +96,18 @@ def compare_files(
         return lines
 
     truths: list[list[str]] = []
-    truths += map(read, references)
-    is_file = {name: Path(name).exists() and not Path(name).is_dir() for name in hypotheses}
-    outputs = {name: read(Path(name)) for name in is_file if is_file[name]}
-    if models := [name for name in is_file if name not in outputs]:
-        if not source:
-            raise UserError(f"{models[0]} is not a file. If it is a model, give --source.")
-        from t2017.decoding.translator import Translator
-        from t2017.runs.loading import load_model
-
-        lines = read(source)
-        for name in models:
-            translator = Translator(load_model(name), precision)
-            language = language or translator.settings(**options).data.target
-            outputs[name] = translator.translate(lines, **options)
+    truths += (read(path, side=1) for path in references)
+    outputs = {name: read(Path(name)) for name in dict.fromkeys(hypotheses) if name not in models}
+    sources = read(source, side=0) if source and models else []
+    for name in dict.fromkeys(models):
+        language = language or translator(name).settings(**options).data.target
+        outputs[name] = translator(name).translate(sources, **options)
     systems = [(name, outputs[name]) for name in hypotheses]
     return compare(systems, truths, language, test, **(bleu_options or {}))
+
+
+def _translator(model: str, precision: str) -> Any:
+    from t2017.decoding.translator import Translator  # Files alone are compared without JAX.
+    from t2017.runs.loading import load_model
+
+    return Translator(load_model(model), precision)

@@ -64,9 +64,12 @@ def _fits(params: Params, model: ModelConfig, vocab_size: int) -> bool:
     """By main sizes and optional parts: tracing the model for all its shapes would slow a start."""
     layers = {f"{stack}_{i}" for stack, i in model.attention_layers(["encoder", "decoder"])}
     shapes = {path: x.shape for path, x in flatten_dict(params, sep="/").items()}
+    relative = model.positions == "relative"
     sizes: dict[str, tuple[int, int] | None] = {
         "embedding": (vocab_size, model.d_model),
         "encoder_0/feed_forward/expand/kernel": (model.d_model, model.d_ff),
+        "positions": (model.max_positions, model.d_model) if model.positions == "learned" else None,
+        "encoder_bias/table": (model.relative_buckets, model.heads) if relative else None,
     }
     for kind, i in model.attention_layers():
         heads, name = model.kept(kind, i), "/".join(module_of(kind, i))
@@ -74,8 +77,6 @@ def _fits(params: Params, model: ModelConfig, vocab_size: int) -> bool:
         sizes[f"{name}/key/kernel"] = (model.d_model, keys) if heads else None
         sizes[f"{name}/output/kernel"] = (len(heads) * model.d_v, model.d_model) if heads else None
     optional = {
-        "positions": model.positions == "learned",
-        "encoder_bias/table": model.positions == "relative",
         "encoder_norm/scale": model.pre_norm,
         "output": not model.tied_output,
         "output_bias": model.output_bias,

@@ -60,6 +60,17 @@ def test_a_model_is_scored_by_its_translations(cli, trained, corpus, tmp_path):
     assert f"{of_file['chrf']:.2f} ± " in (out := cli(*arguments)[1]) and "tok:13a" in out
 
 
+def test_a_file_of_pairs_gives_the_sources_and_references(cli, refused, trained, corpus, files):
+    source, reference, table = corpus / "test.en", corpus / "test.de", files[0].with_name("a.tsv")
+    rows = zip(*(x.read_text().splitlines() for x in (reference, source)), strict=True)
+    table.write_text("de\ten\n" + "".join(f"{de}\t{en}\n" for de, en in rows))
+    expected = cli("compare", "--reference", reference, "--source", source, files[2], trained)[1]
+    assert cli("compare", "--reference", table, "--source", table, files[2], trained)[1] == expected
+    expected = cli("compare", "--reference", reference, files[2])[1]
+    assert cli("compare", "--reference", table, "--columns", "en,de", files[2])[1] == expected
+    assert "--columns" in refused("compare", "--reference", table, files[2])
+
+
 def test_mistakes_are_refused(refused, files, corpus):
     assert "has 21 lines" in refused("compare", "--reference", files[0], corpus / "valid.de")
     assert "not a file" in refused("compare", "--reference", files[0], corpus / "absent")
