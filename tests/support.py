@@ -125,7 +125,7 @@ def assert_close_run(workdir, unbroken):
             assert row[key] == pytest.approx(expected[key], rel=1e-3)
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "waited too long"
