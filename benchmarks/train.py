@@ -32,6 +32,7 @@ def measure_t2017(name: str, overrides: dict[str, str], precision: str, updates:
     fields = {"steps": WARM_UP + updates, "log_every": 1, "precision": precision}
     fields |= {"checkpoint_every": WARM_UP + updates}
     overrides = overrides | {f"train.{field}": str(value) for field, value in fields.items()}
+    overrides["data.hold_out"] = "0"  # Validation is not timed, and would only make the run long.
     if updates > 10:  # Each row makes the host wait for the device.
         overrides["train.log_every"] = str(WARM_UP)
     flags = [f"--config.{field}={value}" for field, value in overrides.items()]

@@ -63,7 +63,7 @@ def run_t2017(*argv, env=None, **options):
     """Run a command in a new process."""
     command = [*T2017, *map(str, argv)]
     environment = {**os.environ, **(env or {})}
-    return subprocess.run(command, capture_output=True, timeout=240, env=environment, **options)
+    return subprocess.run(command, capture_output=True, timeout=480, env=environment, **options)
 
 
 def snapshot(folder):

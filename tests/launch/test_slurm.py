@@ -43,7 +43,8 @@ def slurm(tmp_path_factory):
 def test_a_job_outlasts_pre_emption_and_its_time_limit(slurm, small, tmp_path):
     workdir, log = tmp_path / "run", tmp_path / "log"
     # No regular checkpoints, so whatever is not redone was saved on a signal.
-    fields = {"train.steps": STEPS, "train.checkpoint_every": STEPS, "data.valid": ""}
+    fields = {"train.steps": STEPS, "train.checkpoint_every": STEPS}
+    fields |= {"data.valid": "", "data.hold_out": 0}
     submit = ["sbatch", "--parsable", "--ntasks=2", f"--output={log}"]
     job = slurm(*submit, ROOT / "launch/slurm.sh", *train_argv(workdir, small | fields))
 

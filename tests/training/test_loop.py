@@ -210,6 +210,7 @@ def test_training_never_opens_the_test_split_and_compiles_its_step_once(
 def test_base_has_a_falling_loss_on_europarl(tmp_path):
     fields = {"data.train": str(DATA / "europarl/europarl-v7.de-en.20k"), "optimizer.warmup": 400}
     fields |= {"train.steps": 12, "train.batch_tokens": 220, "train.log_every": 4}
+    fields |= {"data.hold_out": 0}
     run_t2017(*train_argv(tmp_path, fields), check=True)
     first, second, third = (row["loss"] for row in rows(tmp_path))
     shutil.rmtree(tmp_path)  # A gigabyte.
