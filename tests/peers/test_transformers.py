@@ -232,7 +232,7 @@ def test_the_documented_commands_with_hub_models_run(cli, corpus, tmp_path, monk
         "--config.train.steps=1",
         "--config.train.batch_tokens=60",
     ]
-    for argv in (argv for page in PAGES for argv in commands(page) if "google" in " ".join(argv)):
+    for _, *argv in (x for page in PAGES for x in commands(page) if "google" in " ".join(x)):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"A dog runs.\nAnd then?\n")))
         status, out, err = cli(*argv, *small * (argv[0] == "train"))
         assert status == 0 and (out.strip() or "Finished" in err), err
