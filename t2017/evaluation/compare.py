@@ -9,6 +9,7 @@ from typing import Any
 from sacrebleu.metrics import CHRF
 from tabulate import tabulate
 
+import t2017
 from t2017.config import DataConfig
 from t2017.data.corpus import given_pairs
 from t2017.data.formats import holds_pairs
@@ -76,10 +77,11 @@ def compare_files(
     **options: Any,
 ) -> Comparison:
     """A hypothesis is a file of translations, or a MODEL to translate `source` with `options`."""
-    models = [name for name in hypotheses if not Path(name).exists() or Path(name).is_dir()]
+    names = dict.fromkeys(hypotheses)
+    models = [name for name in names if not Path(name).exists() or Path(name).is_dir()]
     if models and not source:
         raise UserError(f"{models[0]} is not a file. If it is a model, give --source.")
-    translator = functools.lru_cache(1)(lambda name: _translator(name, precision))
+    translator = functools.lru_cache(1)(lambda name: t2017.load(name, precision))
 
     def read(path: Path, side: int | None = None) -> list[str]:
         if side is None or not holds_pairs(path):
@@ -97,17 +99,10 @@ def compare_files(
 
     truths: list[list[str]] = []
     truths += (read(path, side=1) for path in references)
-    outputs = {name: read(Path(name)) for name in dict.fromkeys(hypotheses) if name not in models}
+    outputs = {name: read(Path(name)) for name in names if name not in models}
     sources = read(source, side=0) if source and models else []
-    for name in dict.fromkeys(models):
+    for name in models:
         language = language or translator(name).settings(**options).data.target
         outputs[name] = translator(name).translate(sources, **options)
     systems = [(name, outputs[name]) for name in hypotheses]
     return compare(systems, truths, language, test, **(bleu_options or {}))
-
-
-def _translator(model: str, precision: str) -> Any:
-    from t2017.decoding.translator import Translator  # Files alone are compared without JAX.
-    from t2017.runs.loading import load_model
-
-    return Translator(load_model(model), precision)
