@@ -200,6 +200,12 @@ class TrainConfig:
 class DecodeConfig:
     beam: int = setting(4, "Beam size. 1 is greedy search.", low=1, high=MAX_BEAM)
     alpha: float = setting(0.6, "Exponent of the length penalty.", high=10)
+    penalty_cap: int = setting(
+        0,
+        "Tokens beyond its input's at which an output's penalty stops growing. 0 is never.",
+        0,
+        MAX_LENGTH,
+    )
     extra_length: int = setting(50, "Tokens an output may have beyond its input's.", 0, MAX_LENGTH)
 
 

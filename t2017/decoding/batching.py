@@ -140,10 +140,12 @@ class _Search:
             pool, running = self._searcher.call(
                 ADVANCE, program, stage, variables, pool, new, *settings
             )
-            running, found = jax.tree.map(np.array, (running, pool.beams.found))
+            running, found, caps = jax.tree.map(
+                np.array, (running, pool.beams.found, pool.beams.cap)
+            )
             for row in [row for row in in_row if not (running[row] and upcoming)]:
                 if found.complete[row]:
-                    self.results[in_row.pop(row)] = _hypotheses(found, row, self._alpha)
+                    self.results[in_row.pop(row)] = _hypotheses(found, row, caps[row], self._alpha)
                 else:
                     yield in_row.pop(row), _row_of(pool, row)
 
@@ -163,25 +165,26 @@ def _gathered(overflow: Iterator[tuple[int, Sentences]], sizes: Sizes) -> Arriva
         yield list(indices), jax.tree.map(lambda *x: np.stack(x), *(rows * size)[:size])
 
 
-def _hypotheses(found: Found, row: int, alpha: float) -> list[Hypothesis]:
-    places = zip(
-        found.tokens[row], found.length[row].tolist(), found.score[row].tolist(), strict=True
-    )
+def _hypotheses(found: Found, row: int, cap: int, alpha: float) -> list[Hypothesis]:
+    lengths = found.length[row]
+    penalties = length_penalty(np.minimum(lengths, cap), alpha).tolist()
+    places = zip(found.tokens[row], lengths, found.score[row].tolist(), penalties, strict=True)
     return [
-        Hypothesis(tokens[:length].tolist(), score, score * length_penalty(length, alpha))
-        for place, (tokens, length, score) in enumerate(places)
+        Hypothesis(tokens[:length].tolist(), score, score * penalty)
+        for place, (tokens, length, score, penalty) in enumerate(places)
         if place == 0 or score > -math.inf
     ]
 
 
 def _arrays(requests: list[Request], sizes: Sizes) -> tuple[np.ndarray, ...]:
-    """Sources, and their lengths, limits, seeds and given tokens, padded to a full arrival."""
+    """Sources, with their lengths, limits, caps, seeds and given tokens, as a full arrival."""
     rows = sizes.arriving
     source = np.zeros((rows, sizes.width), np.int32)
     given = np.full((rows, sizes.steps), -1, np.int32)
-    lengths, limits = np.zeros((2, rows), np.int32)
+    lengths, limits, caps = np.zeros((3, rows), np.int32)
     seeds = np.zeros(rows, np.uint32)
-    for row, (tokens, limit, seed, forced) in enumerate(requests):
+    for row, (tokens, limit, seed, forced, cap) in enumerate(requests):
         source[row, : len(tokens)], given[row, : len(forced)] = tokens, forced
         lengths[row], limits[row], seeds[row] = len(tokens), limit, seed
-    return source, lengths, limits, seeds, given
+        caps[row] = min(cap or limit, limit)
+    return source, lengths, limits, caps, seeds, given

@@ -17,6 +17,7 @@ class Request(NamedTuple):
     limit: int
     seed: int = 0
     forced: Sequence[int] = ()  # How the output begins.
+    cap: int = 0  # The length at which the penalty stops growing. 0 is the limit.
 
 
 class Sizes(NamedTuple):

@@ -51,6 +51,7 @@ def encode(
     source: Int[Array, "batch width"],
     lengths: Int[Array, "batch"],
     limits: Int[Array, "batch"],
+    caps: Int[Array, "batch"],
     seeds: UInt32[Array, "batch"],
     given: Int[Array, "batch steps"],
 ) -> Sentences:
@@ -60,7 +61,7 @@ def encode(
     return Sentences(
         jax.tree.map(lambda x: x.astype(operand_type(program.model.precision)), memories),
         real,
-        begin(limits, seeds, given, program.rules),
+        begin(limits, caps, seeds, given, program.rules),
         jnp.zeros((len(source), program.rules.beam, program.slots), bool),
         None,
     )

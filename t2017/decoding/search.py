@@ -31,7 +31,7 @@ class Found(NamedTuple):
 
     tokens: Int[Array, "batch nbest steps"]
     length: Int[Array, "batch nbest"]  # With the end token, unless the limit came first.
-    score: Float[Array, "batch nbest"]  # log P(y | x) / length_penalty(|y|)
+    score: Float[Array, "batch nbest"]  # log P(y | x) / length_penalty(min(|y|, cap))
     complete: Bool[Array, "batch"]  # No live beam can beat them.
 
 
@@ -42,6 +42,7 @@ class Beams(NamedTuple):
     log_probability: Float[Array, "batch beam"]
     step: Int[Array, "batch"]
     limit: Int[Array, "batch"]  # The most tokens in a translation.
+    cap: Int[Array, "batch"]  # The length at which the penalty stops growing.
     seed: UInt32[Array, "batch"]  # For sampling.
     forced: Int[Array, "batch"]  # How many of `tokens` are given.
     found: Found
@@ -57,6 +58,7 @@ def length_penalty(length: Any, alpha: Any) -> Any:
 
 def begin(
     limit: Int[Array, "batch"],
+    cap: Int[Array, "batch"],
     seed: UInt32[Array, "batch"],
     given: Int[Array, "batch steps"],
     rules: Rules,
@@ -68,7 +70,8 @@ def begin(
     log_probability = jnp.full((batch, rules.beam), -jnp.inf, jnp.float32).at[:, 0].set(0)
     none = jnp.full((batch, rules.nbest), -jnp.inf, jnp.float32)
     found = Found(tokens[:, : rules.nbest], jnp.zeros_like(none, jnp.int32), none, zeros > 0)
-    return Beams(tokens, log_probability, zeros, limit, seed, (given >= 0).sum(axis=1), found)
+    forced = (given >= 0).sum(axis=1)
+    return Beams(tokens, log_probability, zeros, limit, cap, seed, forced, found)
 
 
 def extend(
@@ -84,13 +87,12 @@ def extend(
     tokens = jnp.where(is_new, token[..., None], beams.tokens[row, parent])
 
     old = beams.found
-    scores = jnp.where(ends, log_probability / length_penalty(step + 1, alpha), -jnp.inf)
+    penalty = length_penalty(jnp.minimum(step + 1, beams.cap[:, None]), alpha)
+    scores = jnp.where(ends, log_probability / penalty, -jnp.inf)
     score, best = jax.lax.top_k(jnp.concatenate([old.score, scores], axis=1), rules.nbest)
     alive, kept = jax.lax.top_k(jnp.where(ends, -jnp.inf, log_probability), rules.beam)
     # Probability only falls, so a live beam scores at best its present one over the last penalty.
-    last = (
-        jnp.minimum(beams.limit, beams.step + 1 + rules.horizon) if rules.horizon else beams.limit
-    )
+    last = jnp.minimum(beams.cap, beams.step + 1 + rules.horizon) if rules.horizon else beams.cap
     hopeful = alive[:, 0] / length_penalty(last, alpha) > score[:, -1]
     found = Found(
         tokens=jnp.concatenate([old.tokens, tokens], axis=1)[row, best],

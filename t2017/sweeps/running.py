@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 
+from t2017.config import DecodeConfig
 from t2017.data.splits import find_corpus
 from t2017.decoding.translator import Translator
 from t2017.errors import Diverged, UserError
@@ -31,7 +32,8 @@ def scores_of(trial: Trial, workdir: str) -> dict[str, Any] | None:
     run = trial.run_in(workdir)
     check_config(run, trial.config)
     scores = read_json(run.scores_file) or {}
-    return scores if scores.get("settings") == _settings(trial) else None
+    stored = vars(DecodeConfig()) | scores.get("settings", {})  # A missing field had its default.
+    return scores if stored == _settings(trial) else None
 
 
 def run_trials(trials: Sequence[Trial], workdir: str) -> list[str]:

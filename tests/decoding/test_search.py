@@ -99,6 +99,22 @@ def test_a_wide_beam_matches_exhaustive_search(seed, alpha):
     assert found.score == pytest.approx(max(expected), abs=1e-4)
 
 
+@pytest.mark.parametrize("horizon", [0, 5])
+def test_a_capped_penalty_matches_exhaustive_search_and_stops_paying_for_length(horizon):
+    source, limit, alpha, caps = [4, 5, 5, END], 5, 6.0, [1, 3, 9]
+    words = [list(w) for n in range(1, limit + 1) for w in itertools.product([4, 5], repeat=n)]
+    everything = [w if len(w) == limit else [*w, END] for w in words]
+    params, requests = random_params(FEW), [Request(source, limit, cap=cap) for cap in caps]
+    totals = np.array(scores(FEW, params, source, everything, alpha=0))
+    found = search(FEW, params, requests, 32, alpha, horizon=horizon)
+    for cap, best in zip(caps, found, strict=True):
+        expected = totals / [((5 + min(len(w), cap)) / 6) ** alpha for w in everything]
+        assert best.tokens == everything[expected.argmax()]
+        assert best.score == pytest.approx(expected.max(), abs=1e-4)
+        assert best.log_probability == pytest.approx(totals[expected.argmax()], abs=1e-4)
+    assert len(found[0].tokens) < len(found[-1].tokens) == limit
+
+
 def repeats(tokens, n):
     runs = [tuple(tokens[i : i + n]) for i in range(len(tokens) - n + 1)]
     return len(set(runs)) < len(runs)
@@ -240,7 +256,7 @@ def test_few_shapes_serve_any_input():
 def test_the_sources_keys_and_values_are_projected_once():
     """A search runs as well with those two projections ruined, once the source is encoded."""
     program, params = pool.Program(MANY, Rules(2, END, ()), 1, 7, 5, 10), random_params(MANY)
-    sizes = jnp.array([7]), jnp.array([5]), jnp.uint32([0]), jnp.full((1, 5), -1)
+    sizes = *jnp.array([[7], [5], [5]]), jnp.uint32([0]), jnp.full((1, 5), -1)
     new = pool.encode(program, {"params": params}, jnp.ones((1, 7), int), *sizes)
     ruined = jax.tree.map(lambda x: x, params)
     for layer, name in itertools.product(("decoder_0", "decoder_1"), ("key", "value")):

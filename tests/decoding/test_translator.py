@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 
 import numpy as np
@@ -6,6 +7,9 @@ import pytest
 import t2017
 from t2017.decoding import session as module
 from t2017.decoding.splitting import split_line
+from t2017.decoding.translator import Translator
+from t2017.presets import with_overrides
+from t2017.runs.loading import load_model
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +76,20 @@ def test_reaching_the_limit_is_reported_with_the_line(translator, monkeypatch):
     lines = ["", "The cat hopes that a small dog helps the child."]
     assert translator.translate(lines, max_length=3) == ["", "Die Katze hofft"]
     assert warnings == ["Line 2: the translation stopped at the length limit."]
+
+
+def test_a_capped_penalty_does_not_pay_for_running_to_the_limit(translator, trained):
+    model, lines = load_model(str(trained)), ["A dog sleeps."]
+    config = with_overrides(model.config, {"decode.penalty_cap": 1})
+    capped = Translator(dataclasses.replace(model, config=config), "float32")
+    [[endless]] = translator.candidates(lines, alpha=10, max_length=40)
+    assert len(endless.ids) == 40
+    [found] = capped.candidates(lines, alpha=10, max_length=40, nbest=4)
+    assert found[0].text == "Ein Hund schläft."
+    cap = len(model.vocabulary.encode(lines)[0]) + 1
+    for x in found:
+        penalty = ((5 + min(len(x.ids), cap)) / 6) ** 10
+        assert x.score == pytest.approx(x.log_probability / penalty)
 
 
 def test_endless_input_streams(translator):

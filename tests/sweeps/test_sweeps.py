@@ -69,6 +69,9 @@ def test_a_sweep_runs_by_index_skips_what_is_done_and_outlives_a_divergence(
         patch.setenv("SLURM_ARRAY_TASK_ID", "2")
         assert cli(*argv)[0] == 0
     [done] = tmp_path.iterdir()
+    scores = json.loads((done / "scores.json").read_text())
+    del scores["settings"]["penalty_cap"]  # As in scores that are older than a field.
+    (done / "scores.json").write_text(json.dumps(scores))
     before = snapshot(done)
 
     status, table, err = cli(*argv)
