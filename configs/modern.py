@@ -12,8 +12,8 @@ def get_config() -> ConfigDict:
     config = base.get_config()
     # The decoder and the output layer run for every beam at every step, so they are kept small.
     config.data.vocab_size = 16_384
-    config.model.encoder_layers = 8
     config.model.decoder_layers = 2
+    config.model.kv_heads = 2
 
     config.model.positions = "rotary"
     config.model.pre_norm = True
