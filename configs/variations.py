@@ -17,10 +17,14 @@ def get_config() -> ConfigDict:
 def get_sweep(config: Config) -> list[Variant]:
     m, smoothing = config.model, config.train.label_smoothing
 
+    def counts(count: int) -> dict[str, int]:  # Grouped heads keep the size of their groups.
+        groups = {"model.kv_heads": max(1, count * m.kv_heads // m.heads)}
+        return {"model.heads": count, **(groups if m.kv_heads < m.heads else {})}
+
     def heads(count: int) -> dict[str, int]:  # At constant computation.
         count = max(1, count)
         widths = {"model.d_k": m.heads * m.d_k // count, "model.d_v": m.heads * m.d_v // count}
-        return {"model.heads": count, **widths}
+        return counts(count) | widths
 
     def depth(sixths: int) -> dict[str, int]:
         stacks = {"encoder": m.encoder_layers, "decoder": m.decoder_layers}
@@ -32,7 +36,7 @@ def get_sweep(config: Config) -> list[Variant]:
     big = {
         "model.d_model": 2 * m.d_model,
         "model.d_ff": 2 * m.d_ff,
-        "model.heads": 2 * m.heads,
+        **counts(2 * m.heads),
         "model.dropout": round(min(3 * m.dropout, 0.5), 6),
         "train.steps": 3 * config.train.steps,
     }

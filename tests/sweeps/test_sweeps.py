@@ -41,6 +41,12 @@ def test_variations_scales_to_another_preset_and_shows_the_papers_figures(tmp_pa
     ]
 
 
+def test_variations_keeps_the_size_of_groups_of_heads():
+    models = {x.variant.name: x.config.model for x in list_trials("variations", {}, base="modern")}
+    counts = [(models[x].heads, models[x].kv_heads) for x in ("A1", "A2", "base", "A4", "big")]
+    assert counts == [(1, 1), (4, 1), (8, 2), (32, 8), (16, 4)]
+
+
 def test_a_file_lists_overrides_and_a_grid_multiplies_them(tmp_path):
     file = tmp_path / "mine.py"
     file.write_text(
