@@ -104,8 +104,10 @@ class Session:
     def _request(self, source: list[int], forced: list[int]) -> Request:
         """A translation is about as long as its source, and an answer as any in training."""
         data, decode = self._config.data, self._config.decode
-        length = len(forced) + (data.max_length if data.task == "prompt" else len(source))
-        limit = self._asked.max_length or min(length + decode.extra_length, self._longest)
+        length = data.max_length if data.task == "prompt" else len(source)
+        limit = self._asked.max_length or min(
+            len(forced) + length + decode.extra_length, self._longest
+        )
         seed = self._seed(source) if self._asked.sampling else 0
         cap = length + decode.penalty_cap if decode.penalty_cap else 0
         return Request(source, limit, seed, forced, cap)

@@ -84,7 +84,7 @@ def test_a_capped_penalty_does_not_pay_for_running_to_the_limit(translator, trai
     capped = Translator(dataclasses.replace(model, config=config), "float32")
     [[endless]] = translator.candidates(lines, alpha=10, max_length=40)
     assert len(endless.ids) == 40
-    [found] = capped.candidates(lines, alpha=10, max_length=40, nbest=4)
+    [found] = capped.candidates(lines, alpha=10, max_length=40, nbest=4, target_prefix="Ein Hund")
     assert found[0].text == "Ein Hund schläft."
     cap = len(model.vocabulary.encode(lines)[0]) + 1
     for x in found:
