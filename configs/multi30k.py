@@ -33,7 +33,7 @@ def get_config() -> ConfigDict:
     config.train.checkpoint_every = 250
 
     config.decode.beam = 5
-    # Its outputs run short. Without the cap, a penalty this strong would pay for endless repeats.
+    # Outputs run short on validation. Uncapped, so strong a penalty would pay for endless repeats.
     config.decode.alpha = 2.0
     config.decode.penalty_cap = 6
     return config
