@@ -74,6 +74,12 @@ def plain_beam_search(model, params, request, beam, alpha=0.6):
     return max(ended, key=lambda c: c[0] / ((5 + len(c[1])) / 6) ** alpha)[1]
 
 
+def every_output(limit):
+    """All that FEW can write."""
+    words = [list(w) for n in range(1, limit + 1) for w in itertools.product([4, 5], repeat=n)]
+    return [w if len(w) == limit else [*w, END] for w in words]
+
+
 def random_requests(count, vocab, extra, longest=12):
     rng = np.random.default_rng(0)
     lengths = rng.integers(1, longest, count)
@@ -91,8 +97,7 @@ def ending_sometimes(model, seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_wide_beam_matches_exhaustive_search(seed, alpha):
     params, source, limit = random_params(FEW, seed), [4, 5, 5, END], 5
-    words = [list(w) for n in range(1, limit + 1) for w in itertools.product([4, 5], repeat=n)]
-    everything = [w if len(w) == limit else [*w, END] for w in words]
+    everything = every_output(limit)
     expected = scores(FEW, params, source, everything, alpha)
     [found] = search(FEW, params, [Request(source, limit)], beam=32, alpha=alpha)
     assert found.tokens == everything[np.argmax(expected)]
@@ -102,8 +107,7 @@ def test_a_wide_beam_matches_exhaustive_search(seed, alpha):
 @pytest.mark.parametrize("horizon", [0, 5])
 def test_a_capped_penalty_matches_exhaustive_search_and_stops_paying_for_length(horizon):
     source, limit, alpha, caps = [4, 5, 5, END], 5, 6.0, [1, 3, 9]
-    words = [list(w) for n in range(1, limit + 1) for w in itertools.product([4, 5], repeat=n)]
-    everything = [w if len(w) == limit else [*w, END] for w in words]
+    everything = every_output(limit)
     params, requests = random_params(FEW), [Request(source, limit, cap=cap) for cap in caps]
     totals = np.array(scores(FEW, params, source, everything, alpha=0))
     found = search(FEW, params, requests, 32, alpha, horizon=horizon)
@@ -126,8 +130,7 @@ def repeats(tokens, n):
 )
 def test_the_n_best_match_exhaustive_search_under_every_option(ensemble, no_repeat, start):
     source, limit, rules = [4, 5, 5, END], 5, {"no_repeat": no_repeat, "forcing": bool(start)}
-    words = [list(w) for n in range(1, limit + 1) for w in itertools.product([4, 5], repeat=n)]
-    everything = [w if len(w) == limit else [*w, END] for w in words if w[: len(start)] == start]
+    everything = [w for w in every_output(limit) if w[: len(start)] == start]
     everything = [w for w in everything if not (no_repeat and repeats(w, no_repeat))]
     for seed in range(3):
         members = [(FEW, random_params(FEW, seed)), (OTHER, random_params(OTHER))][: 1 + ensemble]
