@@ -14,7 +14,7 @@ from t2017.compiled import Storable
 from t2017.decoding.interventions import UNBATCHED
 from t2017.decoding.planning import MIN_ROWS, Job, Request, Sizes, larger, one_by_one, plan
 from t2017.decoding.pool import Program, Sentences, advance, empty_pool, encode
-from t2017.decoding.search import Found, Rules, length_penalty
+from t2017.decoding.search import Found, Rules
 from t2017.model.shapes import count_parameters
 from t2017.model.transformer import Params, Variables
 from t2017.runtime import keep_freed_memory, usable_cores
@@ -140,12 +140,10 @@ class _Search:
             pool, running = self._searcher.call(
                 ADVANCE, program, stage, variables, pool, new, *settings
             )
-            running, found, caps = jax.tree.map(
-                np.array, (running, pool.beams.found, pool.beams.cap)
-            )
+            running, found = jax.tree.map(np.array, (running, pool.beams.found))
             for row in [row for row in in_row if not (running[row] and upcoming)]:
                 if found.complete[row]:
-                    self.results[in_row.pop(row)] = _hypotheses(found, row, caps[row], self._alpha)
+                    self.results[in_row.pop(row)] = _hypotheses(found, row)
                 else:
                     yield in_row.pop(row), _row_of(pool, row)
 
@@ -165,13 +163,12 @@ def _gathered(overflow: Iterator[tuple[int, Sentences]], sizes: Sizes) -> Arriva
         yield list(indices), jax.tree.map(lambda *x: np.stack(x), *(rows * size)[:size])
 
 
-def _hypotheses(found: Found, row: int, cap: int, alpha: float) -> list[Hypothesis]:
-    lengths = found.length[row]
-    penalties = length_penalty(np.minimum(lengths, cap), alpha).tolist()
-    places = zip(found.tokens[row], lengths, found.score[row].tolist(), penalties, strict=True)
+def _hypotheses(found: Found, row: int) -> list[Hypothesis]:
+    parts = found.tokens, found.length, found.score, found.log_probability
+    places = zip(*(part[row].tolist() for part in parts), strict=True)
     return [
-        Hypothesis(tokens[:length].tolist(), score, score * penalty)
-        for place, (tokens, length, score, penalty) in enumerate(places)
+        Hypothesis(tokens[:length], score, log_probability)
+        for place, (tokens, length, score, log_probability) in enumerate(places)
         if place == 0 or score > -math.inf
     ]
 

@@ -1,6 +1,6 @@
 """One step of beam search with the paper's length penalty (section 6.1). Beam 1 is greedy."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -31,6 +31,7 @@ class Found(NamedTuple):
 
     tokens: Int[Array, "batch nbest steps"]
     length: Int[Array, "batch nbest"]  # With the end token, unless the limit came first.
+    log_probability: Float[Array, "batch nbest"]
     score: Float[Array, "batch nbest"]  # log P(y | x) / length_penalty(min(|y|, cap))
     complete: Bool[Array, "batch"]  # No live beam can beat them.
 
@@ -52,7 +53,7 @@ class Beams(NamedTuple):
         return ~self.found.complete & (self.step < self.limit)
 
 
-def length_penalty(length: Any, alpha: Any) -> Any:
+def length_penalty(length: Int[Array, "*shape"], alpha: Float[Array, ""]) -> Float[Array, "*shape"]:
     return ((5 + length) / 6) ** alpha
 
 
@@ -69,7 +70,7 @@ def begin(
     # Only one beam is alive at first, or all would be the same.
     log_probability = jnp.full((batch, rules.beam), -jnp.inf, jnp.float32).at[:, 0].set(0)
     none = jnp.full((batch, rules.nbest), -jnp.inf, jnp.float32)
-    found = Found(tokens[:, : rules.nbest], jnp.zeros_like(none, jnp.int32), none, zeros > 0)
+    found = Found(tokens[:, : rules.nbest], jnp.zeros_like(none, jnp.int32), none, none, zeros > 0)
     forced = (given >= 0).sum(axis=1)
     return Beams(tokens, log_probability, zeros, limit, cap, seed, forced, found)
 
@@ -94,9 +95,14 @@ def extend(
     # Probability only falls, so a live beam scores at best its present one over the last penalty.
     last = jnp.minimum(beams.cap, beams.step + 1 + rules.horizon) if rules.horizon else beams.cap
     hopeful = alive[:, 0] / length_penalty(last, alpha) > score[:, -1]
+
+    def best_of(earlier: Array, new: Array) -> Array:
+        return jnp.concatenate([earlier, new], axis=1)[row, best]
+
     found = Found(
-        tokens=jnp.concatenate([old.tokens, tokens], axis=1)[row, best],
-        length=jnp.concatenate([old.length, (step + 1).repeat(count, axis=1)], axis=1)[row, best],
+        tokens=best_of(old.tokens, tokens),
+        length=best_of(old.length, (step + 1).repeat(count, axis=1)),
+        log_probability=best_of(old.log_probability, log_probability),
         score=score,
         complete=~hopeful,
     )
