@@ -1,6 +1,7 @@
 """The device mesh, and the one table from the model's logical axes to it."""
 
 import contextlib
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,7 @@ from t2017.config import Config
 from t2017.errors import UserError
 
 AXES = ("data", "fsdp", "tensor")
+SPLITS = {"fsdp": ("d_model",), "tensor": ("heads", "kv_heads", "d_ff")}  # What each must divide.
 
 # Where two axes of an array ask for one mesh axis, the earlier rule wins. "data" is absent because
 # the step maps over it: inside, the model sees one data-parallel share of the batch.
@@ -34,18 +36,20 @@ def mesh_shape(config: Config, devices: int) -> tuple[int, int, int]:
             f"mesh.data={data}, mesh.fsdp={mesh.fsdp} and mesh.tensor={mesh.tensor} must multiply "
             f"to the number of devices, which is {devices}."
         )
-    for axis, size in [
-        ("tensor", "heads"),
-        ("tensor", "kv_heads"),
-        ("tensor", "d_ff"),
-        ("fsdp", "d_model"),
-    ]:
-        if getattr(model, size) % getattr(mesh, axis):
-            raise UserError(
-                f"mesh.{axis}={getattr(mesh, axis)} does not divide "
-                f"model.{size}={getattr(model, size)}. Choose a size that does."
-            )
+    for axis, sizes in SPLITS.items():
+        for size in sizes:
+            if getattr(model, size) % getattr(mesh, axis):
+                raise UserError(
+                    f"mesh.{axis}={getattr(mesh, axis)} does not divide "
+                    f"model.{size}={getattr(model, size)}. Choose a size that does."
+                )
     return data, mesh.fsdp, mesh.tensor
+
+
+def can_grow(config: Config, axis: str) -> bool:
+    """Whether the model's sizes allow more devices on `axis` than it has."""
+    sizes = (getattr(config.model, size) for size in SPLITS[axis])
+    return math.gcd(*sizes) > getattr(config.mesh, axis)
 
 
 def make_mesh(config: Config) -> Mesh:

@@ -14,7 +14,7 @@ from t2017.data.sizing import sized
 from t2017.model.shapes import count_parameters
 from t2017.model.transformer import Transformer
 from t2017.parallel.layout import activation_bytes, gathered_bytes, lay_out, rows_that_fit
-from t2017.parallel.mesh import AXES, mesh_shape
+from t2017.parallel.mesh import AXES, SPLITS, can_grow, mesh_shape
 from t2017.runtime import device_memory
 from t2017.training.arithmetic import training_flops
 from t2017.training.fine_tuning import starting_point
@@ -36,6 +36,7 @@ class Plan:
     memory: dict[str, int]
     traffic: dict[str, int]
     fits: bool
+    can_grow: list[str]  # The axes that could split the model further.
 
     def __str__(self) -> str:
         def sizes(parts: dict[str, int]) -> str:
@@ -53,14 +54,14 @@ class Plan:
         }
         places = self.micro_batches * self.device_rows * self.mesh["data"] * self.mesh["fsdp"]
         if self.rows < 0.8 * places:
+            tensor = "mesh.tensor or " * ("tensor" in self.can_grow)
             lines["idle"] = (
-                f"{1 - self.rows / places:.0%} of the rows would be filler. Raise mesh.tensor or "
+                f"{1 - self.rows / places:.0%} of the rows would be filler. Raise {tensor}"
                 "train.batch_tokens, or use fewer devices."
             )
         if not self.fits:
-            lines["too large"] = (
-                "This does not fit. Raise mesh.fsdp or mesh.tensor, or set train.remat."
-            )
+            remedies = [f"raise mesh.{axis}" for axis in self.can_grow] + ["set train.remat"]
+            lines["too large"] = f"This does not fit. {', or '.join(remedies).capitalize()}."
         return "\n".join(f"{name:<18}{text}" for name, text in lines.items())
 
 
@@ -100,6 +101,7 @@ def make_plan(config: Config, devices: int | None = None, device_bytes: int | No
         *(parameters, dict(mesh.shape), length, rows, micro_batches, device_rows),
         *(flops, flops * config.train.steps, memory, traffic),
         fits=sum(memory.values()) <= (device_bytes or device_memory()),
+        can_grow=[axis for axis in SPLITS if can_grow(config, axis)],
     )
 
 

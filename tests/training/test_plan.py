@@ -35,3 +35,10 @@ def test_less_memory_means_more_micro_batches_that_fit():
     assert tight.micro_batches > roomy.micro_batches == 1
     assert sum(tight.memory.values()) < 8 << 30
     assert tight.fits and "does not fit" in str(make_plan(load_config("big"), 8, 2 << 30))
+
+
+@pytest.mark.parametrize(("tensor", "advised"), [(1, True), (2, False)])
+def test_a_wider_tensor_axis_is_advised_only_where_the_heads_allow_it(tensor, advised):
+    advice = str(make_plan(load_config("modern", {"mesh.tensor": tensor}), 1024, 1 << 20))
+    assert "filler" in advice and "does not fit" in advice
+    assert advice.count("mesh.tensor") == 2 * advised
