@@ -204,7 +204,7 @@ class TrainConfig:
         return round((1 - self.polish) * self.steps)
 
     def passes_until(self, step: int) -> int:
-        """Their sum over the first `step` updates."""
+        """How often the first `step` updates run the model on a row, in all."""
         single = min(step, self.polish_after) if self.polish else 0
         return single + self.passes * (step - single)
 

@@ -18,6 +18,13 @@ LAYOUTS = {  # The data, fsdp and tensor sizes, and other fields.
 }
 
 
+def on_eight_devices(layouts):
+    command = [sys.executable, "-m", "tests.parallel.eight_devices", json.dumps(layouts)]
+    done = subprocess.run(command, cwd=ROOT, env=os.environ | EIGHT, capture_output=True, text=True)
+    assert done.returncode == 0 and "Involuntary" not in done.stderr, done.stderr
+    return json.loads(done.stdout)
+
+
 @pytest.fixture(scope="module")
 def steps():
     whole = {"train.micro_tokens": 1024, "model.encoder_layers": 4}
@@ -25,20 +32,19 @@ def steps():
         "whole": [(1, 1, 1), whole, 0],
         "remat": [(1, 1, 1), {**whole, "train.remat": True}, 0],
     }
-    command = [
-        sys.executable,
-        "-m",
-        "tests.parallel.eight_devices",
-        json.dumps(LAYOUTS | compiled_only),
-    ]
-    done = subprocess.run(command, cwd=ROOT, env=os.environ | EIGHT, capture_output=True, text=True)
-    assert done.returncode == 0 and "Involuntary" not in done.stderr, done.stderr
-    return json.loads(done.stdout)
+    return on_eight_devices(LAYOUTS | compiled_only)
 
 
 def test_each_layout_gives_one_devices_losses_with_dropout(steps):
     for name in LAYOUTS:
         assert steps[name]["losses"] == pytest.approx(steps["one"]["losses"], rel=1e-5), name
+
+
+@pytest.mark.slow
+def test_a_polish_on_a_mesh_gives_one_devices_losses():
+    fields = {"train.steps": 3, "train.polish": 0.6, "train.r_drop": 1, "model.token_dropout": 0.1}
+    steps = on_eight_devices({"one": [(1, 1, 1), fields], "all": [(2, 2, 2), fields]})
+    assert steps["all"]["losses"] == pytest.approx(steps["one"]["losses"], rel=1e-5)
 
 
 def test_memory_falls_as_fsdp_grows_and_with_remat(steps):

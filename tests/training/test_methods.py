@@ -12,6 +12,7 @@ from t2017.data.batches import Batches
 from t2017.parallel.layout import lay_out
 from t2017.parallel.mesh import make_mesh
 from t2017.presets import load_config
+from t2017.pruning.prune import prune
 from t2017.pruning.settings import pruning_config
 from t2017.runs.checkpoints import saved_steps
 from t2017.runs.directory import Run
@@ -21,6 +22,7 @@ from t2017.training.data import prepare_data
 from t2017.training.display import Display
 from t2017.training.loop import train
 from t2017.training.plan import make_plan
+from t2017.training.selection import out_of_patience
 from t2017.training.signals import Stopped
 from t2017.training.step import Steps, dropout_seeds
 from tests.data.test_batches import unpack
@@ -118,9 +120,20 @@ def test_the_time_left_and_the_plan_count_a_polishs_second_passes(small, monkeyp
     assert caplog.messages[-1].endswith("80 tokens/s  50% of peak  0:00:02 left")
 
 
-def test_pruning_goes_on_as_a_polished_run_ended(with_methods):
-    config = pruning_config(str(with_methods), {})
-    assert (config.train.polish, config.train.r_drop, config.model.token_dropout) == (0, 1, 0)
+def test_pruning_goes_on_as_a_polished_run_ended(with_methods, tmp_path):
+    prune(str(with_methods), tmp_path, keep=1, method="importance")
+    for model in (with_methods, tmp_path):
+        config = pruning_config(str(model), {})
+        assert (config.train.polish, config.train.r_drop, config.model.token_dropout) == (0, 1, 0)
+
+
+def test_early_stopping_waits_for_a_polish():
+    train = TrainConfig(steps=100, eval_every=10, patience=2, polish=0.5)
+    for best, last in [(10, 70), (60, 80)]:
+        stops = [
+            step for step in range(best, 101, 10) if out_of_patience({"step": best}, step, train)
+        ]
+        assert stops[0] == last
 
 
 def test_sampled_encodings_cut_the_same_text_in_other_ways(small, tmp_path):
