@@ -10,6 +10,7 @@ from jaxtyping import Array
 
 from t2017.config import Config
 from t2017.model.transformer import Params
+from t2017.training.muon import muon
 
 
 def share_of_peak(config: Config, step: ArrayLike) -> Array:
@@ -56,11 +57,10 @@ def _for_weights(config: Config) -> optax.GradientTransformation:
     )
     if c.name == "adam":
         return adam
-    muon = optax.contrib.muon(
-        lambda made: c.muon_rate * share_of_peak(config, made + 1), weight_decay=c.weight_decay
-    )
+    matrices = muon(lambda made: c.muon_rate * share_of_peak(config, made + 1), c.weight_decay)
     return optax.partition(
-        {"muon": muon, "adam": adam}, lambda params: _by_kind(params, matrix="muon", other="adam")
+        {"muon": matrices, "adam": adam},
+        lambda params: _by_kind(params, matrix="muon", other="adam"),
     )
 
 

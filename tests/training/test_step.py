@@ -16,6 +16,7 @@ from t2017.trained import build_transformer
 from t2017.training.arithmetic import training_flops
 from t2017.training.data import prepare_data
 from t2017.training.loss import cross_entropy
+from t2017.training.muon import muon
 from t2017.training.optimizer import learning_rate, make_optimizer
 from t2017.training.step import Steps
 from t2017.training.validation import validate
@@ -85,6 +86,20 @@ def test_muon_takes_the_layers_matrices_and_adam_the_embedding():
     change, _ = optimizer.update(gradients, optimizer.init(gradients), gradients)
     np.testing.assert_allclose(change["embedding"], -0.5 * np.sign(g), rtol=1e-4)
     np.testing.assert_allclose(np.linalg.svdvals(change["layer"]["kernel"]), 1, atol=0.35)
+
+
+def test_muon_on_stacks_has_the_updates_and_state_of_optaxs():
+    rng, shapes = np.random.default_rng(0), [(4, 6), (6, 4), (4, 6), (3, 3)]
+    params, *gradients = ([jnp.float32(rng.normal(size=x)) for x in shapes] for _ in range(3))
+
+    def two_updates(optimizer):
+        _, state = optimizer.update(gradients[0], optimizer.init(params), params)
+        return optimizer.update(gradients[1], state, params)
+
+    rate = optax.linear_schedule(0.1, 0.5, 2)
+    with jax.default_matmul_precision("highest"):
+        expected = two_updates(optax.contrib.muon(rate, weight_decay=0.1))
+        assert_trees_close(two_updates(muon(rate, 0.1)), expected, atol=1e-5)
 
 
 def test_uneven_micro_batches_give_one_big_batchs_update_with_dropout(setup):
