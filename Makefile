@@ -1,11 +1,9 @@
-# `make test PYTHON=python3.11 VENV=.venv311` tests another Python.
+# `make quickstart PYTHON=python3.15 VENV=.venv315` takes another Python.
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-# The newest supported Python that runs, pyenv's included: JAX is faster from 3.12 on.
-PYTHON ?= $(shell for v in 3.13 3.12 3.11 3; do for choice in "" PYENV_VERSION=$$v; do \
-	env $$choice python$$v -c 'import sys; assert sys.version_info >= (3, 11); print(sys.executable)' \
-	2>/dev/null && exit; done; done)
+# tfds needs array-record and dm-tree, which have no builds for Python 3.15 yet.
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 
 .PHONY: quickstart test test-slow test-peers lint
 
@@ -34,4 +32,4 @@ $(VENV)/.has-%: pyproject.toml constraints.txt | $(BIN)/pip
 	touch $@
 
 $(BIN)/pip:
-	$(or $(PYTHON),$(error t2017 needs Python 3.11 or later. Name one: make PYTHON=/path/to/python)) -m venv $(VENV)
+	$(PYTHON) -m venv $(VENV)

@@ -6,12 +6,10 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 from t2017.errors import UserError
 from t2017.head_names import KINDS, Head, select_heads
-
-T = TypeVar("T")
 
 MAX_BEAM = 64
 MAX_LENGTH = 2048
@@ -22,7 +20,7 @@ AUTO = -1  # In these fields, it leaves the value to follow the size of the corp
 AUTO_FIELDS = ("data.hold_out", "data.vocab_size", "train.steps", "model.dropout")
 
 
-def setting(
+def setting[T](
     default: T, meaning: str, low: float = 0, high: float = math.inf, choices: tuple[T, ...] = ()
 ) -> T:
     """A field whose value is one of `choices` or, if a number, lies from `low` to `high`."""

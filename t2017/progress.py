@@ -5,14 +5,12 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 SECONDS_BETWEEN_LINES = 15
 
 
@@ -44,7 +42,7 @@ def quiet(logger: logging.Logger) -> Iterator[None]:
         logger.disabled = was
 
 
-def track(
+def track[T](
     items: Iterable[T], total: int, doing: str, size: Callable[[T], int] = lambda _: 1
 ) -> Iterator[T]:
     """`items`, with the share done on show if there are several. Their sizes add up to `total`."""

@@ -28,8 +28,8 @@ class Frequencies(NamedTuple):
 
 
 def count_text(lines: Iterable[str], vocabulary: Vocabulary, origin: str) -> Frequencies:
-    counts, remaining = np.zeros(vocabulary.size, np.int64), iter(lines)
-    while block := list(itertools.islice(remaining, BLOCK)):
+    counts = np.zeros(vocabulary.size, np.int64)
+    for block in itertools.batched(lines, BLOCK):
         counts += np.bincount(np.concatenate(vocabulary.encode(block)), minlength=vocabulary.size)
     return Frequencies(counts, origin)
 

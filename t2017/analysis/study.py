@@ -152,8 +152,8 @@ class _Study:
             self.notes.append(f"Syntactic roles are left out: {cause}.")
             return {}
         vocabulary, start = self.translator.vocabulary, len(self.prefix)
-        remaining, count, used = read_parses(path), 0, 0
-        while chunk := list(itertools.islice(remaining, CHUNK_PAIRS)):
+        count, used = 0, 0
+        for chunk in itertools.batched(read_parses(path), CHUNK_PAIRS):
             fitting = [
                 (parse, owners, self.prefix + ids + [vocabulary.end_id])
                 for parse in chunk

@@ -172,8 +172,7 @@ def write_tokens(corpus: Corpus, vocabulary: Vocabulary, data: DataConfig, folde
 def _windows(corpus: Corpus, times: int) -> Iterator[str]:
     """One string a window is quick to send to a worker."""
     sentences = (side for _ in range(times) for pair in corpus for side in pair)
-    while window := list(itertools.islice(sentences, 2 * WINDOW)):
-        yield "\n".join(window)
+    return map("\n".join, itertools.batched(sentences, 2 * WINDOW))
 
 
 def _encode(

@@ -44,8 +44,8 @@ def encoded_chunks(
     pairs: Iterable[Pair], vocabulary: Vocabulary, prefix: list[int], most: float
 ) -> Iterator[list[TokenPair]]:
     """The pairs as tokens, a few at a time. One with a side of over `most` tokens is refused."""
-    remaining, done = iter(pairs), 0
-    while chunk := list(itertools.islice(remaining, CHUNK_PAIRS)):
+    done = 0
+    for chunk in itertools.batched(pairs, CHUNK_PAIRS):
         sources, targets = zip(*chunk, strict=True)
         sides = zip(vocabulary.encode(sources), vocabulary.encode(targets, True), strict=True)
         encoded = [(prefix + source, target) for source, target in sides]

@@ -8,7 +8,7 @@ import json
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -16,9 +16,6 @@ from jax._src.distributed import global_state
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from t2017.errors import PATH_ERRORS, UserError, about_path
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # A dead peer is found by its heartbeat. This bounds the wait for a live one preparing data.
 LONGEST_WAIT_SECONDS = 12 * 3600
@@ -82,7 +79,7 @@ def is_leader() -> bool:
     return jax.process_index() == 0
 
 
-def gather(action: Callable[[], T]) -> list[T]:
+def gather[T](action: Callable[[], T]) -> list[T]:
     """Each host's result, which must be JSON. A user's mistake on any is raised on all."""
     if jax.process_count() == 1:
         return [action()]
@@ -105,13 +102,13 @@ def gather(action: Callable[[], T]) -> list[T]:
     return [message["result"] for message in messages]
 
 
-def on_leader(action: Callable[[], T]) -> T:
+def on_leader[T](action: Callable[[], T]) -> T:
     """The leader acts. The others wait for it, and get its result."""
     result: Any = gather(lambda: action() if is_leader() else None)[0]
     return result
 
 
-def share(function: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -> list[R]:
+def share[T, R](function: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -> list[R]:
     """`function(items)`, with each host doing a part of the items."""
     count = jax.process_count()
     parts = gather(lambda: function(items[jax.process_index() :: count]))
