@@ -9,6 +9,8 @@ import ctranslate2
 
 from t2017.trained import TrainedModel
 
+PACKAGES = ("ctranslate2",)
+
 
 def settings(count: int) -> Iterator[dict[str, int]]:
     """Those worth trying for `count` sentences: a stream a core, or all cores on one."""

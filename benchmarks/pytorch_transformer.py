@@ -117,9 +117,15 @@ def tokens_per_second(
     )
     pairs = [list(pair) for pair in zip(sources, targets, strict=True)]
     pairs = [pair for pair in pairs if max(map(len, pair)) <= config.data.max_length]
-    batches = itertools.cycle(bucketed(pairs, micro_tokens))
-
     device = "cuda" if torch.cuda.is_available() else "cpu"
+    prepared = [
+        (source.to(device), target.to(device), int((target != PAD).sum()))
+        for source, target in bucketed(pairs, micro_tokens)
+    ]
+    batches, in_update = itertools.cycle(prepared), round(config.train.batch_tokens / micro_tokens)
+    if device == "cuda":  # Each new shape costs it a choice of kernels, so it sees them all first.
+        warm_up = max(warm_up, math.ceil(len(prepared) / in_update))
+
     build = JoeyPeer if peer == "joey" else Peer
     model = build(config.model, vocabulary.size, config.data.max_length).to(device)
     optimizer = torch.optim.Adam(model.parameters(), 1e-5, (0.9, 0.98), 1e-9, fused=True)
@@ -138,11 +144,9 @@ def tokens_per_second(
 
     def update() -> int:
         count = 0
-        for source, target in itertools.islice(
-            batches, round(config.train.batch_tokens / micro_tokens)
-        ):
-            count += int((target != PAD).sum())
-            loss_of(source.to(device), target.to(device)).backward()
+        for source, target, tokens in itertools.islice(batches, in_update):
+            count += tokens
+            loss_of(source, target).backward()
         optimizer.step()
         optimizer.zero_grad()
         return count

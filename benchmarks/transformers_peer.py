@@ -5,9 +5,14 @@ from pathlib import Path
 
 from t2017.trained import TrainedModel
 
+PACKAGES = ("torch", "transformers")
+
 
 def settings(count: int) -> Iterator[dict[str, int]]:
-    return ({"batch": batch} for batch in ([1] if count == 1 else [16, 64]))
+    import torch
+
+    batches = [128, 256, 512] if torch.cuda.is_available() else [16, 64]
+    return ({"batch": batch} for batch in ([1] if count == 1 else batches))
 
 
 def load(

@@ -49,7 +49,7 @@ def main() -> None:
     add("--generate-up-to", type=int, default=300, metavar="LINES", help="it is slow")
     add("--peers", nargs="*", choices=PEERS, default=[*PEERS])
     args = parser.parse_args()
-    print(describe_machine(*["ctranslate2", "torch", "transformers"] * bool(args.peers)))
+    print(describe_machine(*(package for peer in args.peers for package in PEERS[peer].PACKAGES)))
     print("BLEU is", bleu(["a"], ["a"], "de").signature)
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(args, Path(folder))
@@ -145,8 +145,10 @@ def _ours(
 def _peer(
     name: str, folder: Path, described: Any, lines: list[str], beam: int, size: int, precision: str
 ) -> Timed:
-    sample, tried = _spread(lines, min(len(lines), SAMPLE)), []
-    for settings in PEERS[name].settings(size):
+    choices, tried = list(PEERS[name].settings(size)), []
+    enough = max(SAMPLE, *(settings.get("batch", 0) for settings in choices))
+    sample = _spread(lines, min(len(lines), enough))
+    for settings in choices:
         translate = PEERS[name].load(folder, described, precision, beam, **settings)
         translate(lines[:1] * 2)
         tried.append(_time(translate, sample, size)._replace(settings=settings))
