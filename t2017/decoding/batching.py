@@ -12,14 +12,23 @@ import numpy as np
 
 from t2017.compiled import Storable
 from t2017.decoding.interventions import UNBATCHED
-from t2017.decoding.planning import MIN_ROWS, Job, Request, Sizes, larger, one_by_one, plan
+from t2017.decoding.planning import (
+    ACCELERATOR,
+    CPU,
+    MIN_ROWS,
+    Job,
+    Request,
+    Sizes,
+    larger,
+    one_by_one,
+    plan,
+)
 from t2017.decoding.pool import Program, Sentences, advance, empty_pool, encode
 from t2017.decoding.search import Found, Rules
 from t2017.model.shapes import count_parameters
 from t2017.model.transformer import Params, Variables
 from t2017.runtime import keep_freed_memory, usable_cores
 
-CPU_BEAMS, ACCELERATOR_BEAMS = 256, 2048  # In a pool, over all its sentences.
 LARGE_MODEL = 15_000_000  # Parameters. Its scratch memory is worth keeping between calls.
 MAX_CPU_STREAMS = 8
 
@@ -42,7 +51,7 @@ class Searcher:
     def __init__(self, model: Any, params: Params) -> None:
         self.model = model
         on_cpu = jax.default_backend() == "cpu"
-        self.beams = CPU_BEAMS if on_cpu else ACCELERATOR_BEAMS
+        self.hardware = CPU if on_cpu else ACCELERATOR
         self.parameters = count_parameters(params)
         self.copies = [jax.device_put(params, device) for device in jax.local_devices()]
         self.streams = max(len(self.copies), min(usable_cores(), MAX_CPU_STREAMS) * on_cpu)
@@ -53,7 +62,7 @@ class Searcher:
     ) -> list[list[Hypothesis]]:
         """The best hypotheses for each request, in order."""
         search = _Search(self, requests, rules, alpha, edits)
-        planned = plan(requests, rules.beam, self.streams, self.beams, self.parameters)
+        planned = plan(requests, rules.beam, self.streams, self.hardware, self.parameters)
         jobs = list(one_by_one(requests, rules.beam) if UNBATCHED in edits else planned)
         if len(jobs) == 1:
             search.run(jobs[0], self.copies[0])
@@ -158,7 +167,7 @@ def _row_of(pool: Sentences, row: int) -> Sentences:
 
 
 def _gathered(overflow: Iterator[tuple[int, Sentences]], sizes: Sizes) -> Arrivals:
-    while group := list(itertools.islice(overflow, size := sizes.arriving)):
+    for group in itertools.batched(overflow, size := sizes.arriving):
         indices, rows = zip(*group, strict=True)
         yield list(indices), jax.tree.map(lambda *x: np.stack(x), *(rows * size)[:size])
 

@@ -5,11 +5,21 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-MIN_WIDTH, MIN_STEPS, MIN_ROWS = 32, 96, 4
-LONG_SEARCH = 1e12  # Source tokens times parameters: some ten seconds on two cores.
+MIN_STEPS, MIN_ROWS = 96, 4
 FEW = 64  # Sentences that fill a stream.
 MANY = 400  # Sentences of one width that repay a program of their own.
 FULL_POOL_SLOTS = 64  # A beam. Beyond it, pools have fewer rows, so that the cache does not grow.
+
+
+class Hardware(NamedTuple):
+    beams: int  # The most that a pool has over all its rows.
+    min_width: int
+    long_search: float  # Source tokens times parameters, from which a search is thorough.
+
+
+CPU = Hardware(256, 32, 1e12)  # That is some ten seconds on two cores.
+# Padding costs little here, and compiling a program takes longer than searching a test set.
+ACCELERATOR = Hardware(2048, 128, math.inf)
 
 
 class Request(NamedTuple):
@@ -41,12 +51,11 @@ class Job(NamedTuple):
 
 
 def plan(
-    requests: Sequence[Request], beam: int, streams: int, beams: int, parameters: int
+    requests: Sequence[Request], beam: int, streams: int, hardware: Hardware, parameters: int
 ) -> Iterator[Job]:
-    """`beams` is the most that a pool has over all its rows."""
     tokens = sum(len(request.source) for request in requests)
-    thorough = tokens * parameters > LONG_SEARCH
-    for width, indices in _by_width(requests, thorough):
+    thorough, beams = tokens * parameters > hardware.long_search, hardware.beams
+    for width, indices in _by_width(requests, hardware.min_width, thorough):
         steps = ladder(max(requests[i].limit for i in indices), MIN_STEPS)
         # Each step reads the whole cache, so it starts with room for the usual output alone.
         slots = min(16 * math.ceil(width * (1 + beam / 4) / 16), steps * beam)
@@ -86,13 +95,15 @@ def _most_rows(beams: int, beam: int, slots: int) -> int:
     return max(1, beams // beam // ladder(slots / beam / FULL_POOL_SLOTS, 1))
 
 
-def _by_width(requests: Sequence[Request], thorough: bool) -> Iterator[tuple[int, list[int]]]:
+def _by_width(
+    requests: Sequence[Request], least: int, thorough: bool
+) -> Iterator[tuple[int, list[int]]]:
     def length(i: int) -> int:
         return len(requests[i].source)
 
     longest_first = sorted(range(len(requests)), key=length, reverse=True)
-    for width, group in itertools.groupby(longest_first, lambda i: ladder(length(i), MIN_WIDTH)):
-        indices, narrow = list(group), width // 2 if width == MIN_WIDTH else 3 * width // 4
+    for width, group in itertools.groupby(longest_first, lambda i: ladder(length(i), least)):
+        indices, narrow = list(group), width // 2 if width == least else 3 * width // 4
         if len(short := [i for i in indices if length(i) <= narrow]) >= MANY and thorough:
             if longer := indices[: -len(short)]:
                 yield width, longer

@@ -13,7 +13,7 @@ from t2017 import compiled
 from t2017.config import ModelConfig
 from t2017.decoding import batching, pool
 from t2017.decoding.batching import Searcher
-from t2017.decoding.planning import Job, Request, Sizes, plan
+from t2017.decoding.planning import CPU, Job, Request, Sizes, plan
 from t2017.decoding.search import Rules
 from t2017.model.ensemble import Ensemble
 from t2017.model.transformer import Transformer
@@ -249,7 +249,7 @@ def test_few_shapes_serve_any_input():
     shapes = set()
     for count in range(1, 3000, 97):
         requests = random_requests(count, 9, 50, 120)
-        jobs = list(plan(requests, beam=4, streams=2, beams=256, parameters=6e7))
+        jobs = list(plan(requests, beam=4, streams=2, hardware=CPU, parameters=6e7))
         assert sorted(i for job in jobs for i in job.requests) == [*range(count)]
         assert all(len(requests[i].source) <= job.first.width for job in jobs for i in job.requests)
         shapes |= {job.first for job in jobs}
