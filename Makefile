@@ -32,4 +32,5 @@ $(VENV)/.has-%: pyproject.toml constraints.txt | $(BIN)/pip
 	touch $@
 
 $(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 14) or sys.exit("t2017 needs Python 3.14. Name it: make PYTHON=/path/to/python")'
 	$(PYTHON) -m venv $(VENV)

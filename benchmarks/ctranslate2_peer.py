@@ -5,8 +5,6 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import ctranslate2
-
 from t2017.trained import TrainedModel
 
 PACKAGES = ("ctranslate2",)
@@ -31,6 +29,8 @@ def load(
     threads: int,
     batch: int,
 ) -> Callable[[list[str]], list[str]]:
+    import ctranslate2
+
     device = "cuda" if ctranslate2.get_cuda_device_count() else "cpu"
     engine = ctranslate2.Translator(
         str(folder), device, compute_type=precision, inter_threads=streams, intra_threads=threads

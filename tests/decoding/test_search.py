@@ -13,7 +13,7 @@ from t2017 import compiled
 from t2017.config import ModelConfig
 from t2017.decoding import batching, pool
 from t2017.decoding.batching import Searcher
-from t2017.decoding.planning import CPU, Job, Request, Sizes, plan
+from t2017.decoding.planning import ACCELERATOR, CPU, Job, Request, Sizes, plan
 from t2017.decoding.search import Rules
 from t2017.model.ensemble import Ensemble
 from t2017.model.transformer import Transformer
@@ -245,15 +245,16 @@ def test_rows_are_used_again_at_the_end_of_a_learned_position_table():
         assert found.score == pytest.approx(expected, abs=1e-3)
 
 
-def test_few_shapes_serve_any_input():
+@pytest.mark.parametrize(("hardware", "streams", "most"), [(CPU, 2, 40), (ACCELERATOR, 1, 9)])
+def test_few_shapes_serve_any_input(hardware, streams, most):
     shapes = set()
     for count in range(1, 3000, 97):
         requests = random_requests(count, 9, 50, 120)
-        jobs = list(plan(requests, beam=4, streams=2, hardware=CPU, parameters=6e7))
+        jobs = list(plan(requests, beam=4, streams=streams, hardware=hardware, parameters=6e7))
         assert sorted(i for job in jobs for i in job.requests) == [*range(count)]
         assert all(len(requests[i].source) <= job.first.width for job in jobs for i in job.requests)
         shapes |= {job.first for job in jobs}
-    assert len(shapes) <= 40
+    assert len(shapes) <= most
 
 
 def test_the_sources_keys_and_values_are_projected_once():
