@@ -13,7 +13,6 @@ import psutil
 from t2017.files import cache_root
 
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
-AMPERE = 8  # The first of NVIDIA's generations with bfloat16, and with fused attention.
 
 
 def keep_compiled_programs() -> None:
@@ -45,18 +44,15 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def nvidia_generation() -> float:
-    """The devices' compute capability, or 0 if they are not NVIDIA's."""
-    device = jax.local_devices()[0]
-    return float(device.compute_capability) if "cuda" in device.client.platform_version else 0
-
-
 def fastest_precision() -> str:
     """bfloat16 where the hardware multiplies it natively; elsewhere it is slower than float32."""
-    if jax.default_backend() == "cpu":
+    device = jax.local_devices()[0]
+    if device.platform == "cpu":
         native = "avx512_bf16" in cpu_features()
-    else:
-        native = not 0 < nvidia_generation() < AMPERE
+    else:  # TPUs, and NVIDIA's GPUs since Ampere.
+        native = (
+            "cuda" not in device.client.platform_version or float(device.compute_capability) >= 8
+        )
     return "bfloat16" if native else "float32"
 
 

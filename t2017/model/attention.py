@@ -10,7 +10,6 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from t2017.config import ModelConfig
-from t2017.model.fused import can_fuse, fused_attention
 from t2017.model.linear import Linear, matmul, operand_type, softmax
 from t2017.model.probes import probe
 from t2017.model.variants import Turns, in_equal_groups, of_heads, rotate
@@ -65,15 +64,13 @@ class Attention(nn.Module):
         memory = memory or self._with_cached(self.remember(x, view.turns), slots)
         keys, values = (in_equal_groups(x, self.config.groups(self.kept)) for x in memory)
 
-        if can_fuse(self.config, self.precision, len(self.kept)):
-            heads = fused_attention(queries, keys, values, view.mask)
-        else:  # Equation 1, for all heads at once.
-            scores = matmul(queries, keys, self.precision) / math.sqrt(d_k)
-            if view.bias is not None:
-                scores += of_heads(view.bias, self.kept)
-            scores = jnp.where(view.mask[:, None], probe(self, "scores", scores), MASKED)
-            weights = probe(self, "attention", softmax(scores))
-            heads = probe(self, "heads", matmul(weights, values, self.precision).swapaxes(1, 2))
+        # Equation 1, for all heads at once.
+        scores = matmul(queries, keys, self.precision) / math.sqrt(d_k)
+        if view.bias is not None:
+            scores += of_heads(view.bias, self.kept)
+        scores = jnp.where(view.mask[:, None], probe(self, "scores", scores), MASKED)
+        weights = probe(self, "attention", softmax(scores))
+        heads = probe(self, "heads", matmul(weights, values, self.precision).swapaxes(1, 2))
 
         if gate is not None:
             heads *= jnp.broadcast_to(gate, heads.shape[:-1])[..., None]

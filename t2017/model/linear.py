@@ -1,4 +1,4 @@
-"""Matrix products: operands in the chosen precision, and sums in float32."""
+"""Matrix products: operands in the chosen precision, sums and results in float32."""
 
 from functools import partial
 from typing import Any
@@ -7,10 +7,6 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
-
-# bfloat16, in which the results of the weights' products are rounded too. A GPU trains in it,
-# since it takes longer to write them than to work them out.
-NARROW = "narrow"
 
 
 class Linear(nn.Module):
@@ -27,9 +23,7 @@ class Linear(nn.Module):
         zeros = nn.with_logical_partitioning(nn.initializers.zeros, self.axes[1:])
         kernel = self._weights("kernel", glorot, x.shape[-1], self.width)
         bias = self._weights("bias", zeros, self.width) if self.biased else 0
-        y = weighted(self, "kernel", "bli,io->blo", x, kernel)
-        # In the product's own type, the bias is added by the product's kernel.
-        return (y + jnp.broadcast_to(bias, y.shape).astype(y.dtype)).astype(jnp.float32)
+        return weighted(self, "kernel", "bli,io->blo", x, kernel) + bias
 
     def _weights(self, name: str, init: Any, *shape: int) -> Any:
         """Where pruning took every head they are empty, and a checkpoint cannot hold them."""
@@ -38,8 +32,6 @@ class Linear(nn.Module):
 
 def weighted(module: Any, name: str, spec: str, x: Array, weights: Array) -> Array:
     """The product with `module`'s parameter `name`, which rounding.py may have made int8."""
-    if module.precision == NARROW:
-        return jnp.einsum(spec, x.astype(jnp.bfloat16), weights.astype(jnp.bfloat16))
     if weights.dtype != jnp.int8:
         return product(spec, x, weights, module.precision)
     if module.has_variable("params", f"{name}_balance"):

@@ -124,7 +124,7 @@ class Transformer(nn.Module):
     def logits(self, x: Hidden) -> Float[Array, "batch length vocab"]:
         """The output projection: the embedding matrix again, with no scale or bias."""
         matrix = self.embedding if self.config.tied_output else self.output
-        logits = weighted(self, "output", "ble,ve->blv", x, matrix).astype(jnp.float32)
+        logits = weighted(self, "output", "ble,ve->blv", x, matrix)
         if self.config.output_bias:
             logits += self.output_bias
         logits = nn.with_logical_constraint(logits, ("batch", "length", "vocab"))

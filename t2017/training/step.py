@@ -17,12 +17,10 @@ from t2017.compiled import Storable
 from t2017.config import Config, DataConfig
 from t2017.data.packing import Batch
 from t2017.model.gates import final_gates, gates_at, penalty, with_gates
-from t2017.model.linear import NARROW
 from t2017.model.shapes import annotated_shapes, initialise
 from t2017.model.transformer import Gates, Params, Transformer
 from t2017.parallel import hosts
 from t2017.parallel.mesh import logical_axes, weight_shardings
-from t2017.runtime import AMPERE, nvidia_generation
 from t2017.training.fine_tuning import if_frozen
 from t2017.training.loss import Sums
 from t2017.training.objective import objective
@@ -104,8 +102,6 @@ class Steps:
         def summed(config: Config) -> tuple[Params, Sums]:
             gradient = functools.partial(jax.grad(objective, has_aux=True), state.params)
             model = self.model.clone(config=config.model)
-            if model.precision == "bfloat16" and nvidia_generation() >= AMPERE:
-                model = model.clone(precision=NARROW)
             return self._sum_over(
                 lambda batch, seeds: gradient(batch, seeds, gates, model, config),
                 *(batch, dropout_seeds(seed, step, places)),
@@ -168,8 +164,6 @@ def _traced_part(config: Config) -> Config:
 
 def _compiler_options(config: Config) -> dict[str, Any]:
     options: dict[str, Any] = {}
-    if nvidia_generation():  # Plain cuBLAS products compile faster, and each adds its own bias.
-        options |= {"xla_gpu_enable_triton_gemm": False, "xla_gpu_dot_merger_threshold_mb": 0}
     if config.train.deterministic:
         options["xla_gpu_deterministic_ops"] = True
     if config.mesh.fsdp > 1 and jax.default_backend() == "cpu":
