@@ -1,7 +1,6 @@
 """Draw runs' validation BLEU against their training time, and print the points."""
 
 import argparse
-import itertools
 import statistics
 
 from matplotlib.figure import Figure
@@ -13,18 +12,11 @@ from t2017.training.metrics import read_metrics
 def curve(run):
     """Minutes and BLEU at each validation. The last is of the weights that the run ended with.
 
-    Time is tokens over their median speed, which leaves out compiling, validation and stalls.
-    A polish has a median of its own.
+    Time is tokens over the run's median speed, which leaves out compiling, validation and stalls.
     """
-    polish_after = run.description()[0].train.polish_after
-    points, minutes, tokens = [], 0, 0
-    for _, (*rows,) in itertools.groupby(read_metrics(run), lambda x: x["step"] > polish_after):
-        speed = statistics.median(row["tokens_per_second"] for row in rows)
-        for row in rows:
-            minutes += (row["tokens"] - tokens) / speed / 60
-            tokens = row["tokens"]
-            if "valid_bleu" in row:
-                points.append((minutes, row["valid_bleu"]))
+    rows = read_metrics(run)
+    speed = statistics.median(row["tokens_per_second"] for row in rows)
+    points = [(x["tokens"] / speed / 60, x["valid_bleu"]) for x in rows if "valid_bleu" in x]
     result = run.result()
     return [*points[:-1], (points[-1][0], result[result["weights"]]["bleu"])]
 

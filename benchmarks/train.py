@@ -72,7 +72,7 @@ def main() -> None:
     overrides, rest = split_overrides(sys.argv[1:])
     args = parser.parse_args(rest)
     overrides["optimizer.name"] = "adam"  # The peers' fastest optimizer, on both sides.
-    overrides |= {"train.polish": "0", "train.r_drop": "0"}  # The peers make one pass.
+    overrides["train.r_drop"] = "0"  # The peers make one pass.
     config = sized(load_config(args.config, overrides))
 
     print(describe_machine(*["torch"] * bool(args.peers)))

@@ -170,9 +170,6 @@ class TrainConfig:
     micro_tokens: int = setting(0, "Most tokens a device takes at once. 0 fits them to its memory.")
     label_smoothing: float = setting(0.1, "Probability moved to the wrong tokens.", high=0.99)
     r_drop: float = setting(0.0, "Weight of the divergence between two passes with dropout.")
-    polish: float = setting(
-        0.0, "Share of the run, at its end, with no token dropout. R-Drop waits for it.", high=1
-    )
     both_directions: float = setting(
         0.0, "Share of the run, from its start, in which half the rows are reversed.", high=1
     )
@@ -193,18 +190,8 @@ class TrainConfig:
 
     @property
     def passes(self) -> int:
-        """How often an update runs the model on each row, at most."""
+        """How often an update runs the model on each row."""
         return 2 if self.r_drop else 1
-
-    @property
-    def polish_after(self) -> int:
-        """The last update before the polish, where there is one."""
-        return round((1 - self.polish) * self.steps)
-
-    def passes_until(self, step: int) -> int:
-        """How often the first `step` updates run the model on a row, in all."""
-        single = min(step, self.polish_after) if self.polish else 0
-        return single + self.passes * (step - single)
 
 
 @dataclass(frozen=True)

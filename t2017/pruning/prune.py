@@ -121,8 +121,8 @@ def _train_gates(config: Config, original: TrainedModel, run: Run) -> TrainedMod
 
 def _store(pruned: TrainedModel, config: Config, origin: str, place: Run) -> None:
     """With its data's whereabouts, so that `evaluate --split` and `prune` work on it too."""
-    # After a polish, `config` has no token dropout, and its R-Drop must not meet the original's.
-    model = dataclasses.replace(pruned.config.model, token_dropout=config.model.token_dropout)
-    config = dataclasses.replace(config, model=model, init_from="", prune=PruneConfig())
+    config = dataclasses.replace(
+        config, model=pruned.config.model, init_from="", prune=PruneConfig()
+    )
     digest = Run(origin).description()[1].train_digest if origin else ""
     write_model(dataclasses.replace(pruned, config=config), place, digest, str(Path.cwd()))

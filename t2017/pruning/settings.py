@@ -10,7 +10,6 @@ from t2017.data.splits import anchored
 from t2017.presets import load_config, with_overrides
 from t2017.runs.loading import find_run
 from t2017.training.optimizer import peak_rate
-from t2017.training.polish import during_polish
 
 STEPS, WARMUP, SHARE_OF_PEAK = 2000, 50, 0.3
 
@@ -20,7 +19,6 @@ def pruning_config(model: str, overrides: Mapping[str, Any]) -> Config:
     config, (run, _) = load_config("finetune"), find_run(model)
     if run:
         origin, facts = run.description()
-        origin = during_polish(origin) if origin.train.polish else origin
         data = anchored(dataclasses.replace(origin.data, vocab=""), Path(facts.working_directory))
         config = dataclasses.replace(config, data=data, model=origin.model, decode=origin.decode)
         if facts.train_digest:  # An export has no training settings.

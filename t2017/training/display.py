@@ -6,22 +6,20 @@ import logging
 import time
 from typing import Any
 
-from t2017.config import TrainConfig
 from t2017.progress import Bar
 
 log = logging.getLogger(__name__)
 
 
 class Display:
-    def __init__(self, train: TrainConfig, peak_rate: float, flops_a_token: int) -> None:
-        """`flops_a_token` are those of one pass."""
-        self._train, self._at_peak = train, peak_rate / flops_a_token
+    def __init__(self, steps: int, peak_rate: float, flops_a_token: int) -> None:
+        self._steps, self._at_peak = steps, peak_rate / flops_a_token
         log.info(
             "The peak on one matrix product is %s GFLOP/s, which would be %s tokens/s.",
-            *(f"{x:,.0f}" for x in (peak_rate / 1e9, self._at_peak / train.passes_until(1))),
+            *(f"{x:,.0f}" for x in (peak_rate / 1e9, self._at_peak)),
         )
         self._recent: collections.deque[tuple[float, int, int]] = collections.deque(maxlen=1000)
-        self._bar = Bar(train.steps, "compiling")
+        self._bar = Bar(steps, "compiling")
 
     def advance(self, step: int, tokens: int, loss: float) -> None:
         self._recent.append((time.monotonic(), step, tokens))
@@ -38,12 +36,11 @@ class Display:
     def _status(self, loss: float) -> str:
         """Speed and time left by the clock, validation and saving included."""
         (then, first, tokens_then), (now, step, tokens) = self._recent[0], self._recent[-1]
-        status = f"step {step}/{self._train.steps}  loss {loss:.3f}"
+        status = f"step {step}/{self._steps}  loss {loss:.3f}"
         if step > first:
-            passes = self._train.passes_until
-            recent, to_come = passes(step) - passes(first), passes(self._train.steps) - passes(step)
-            left = datetime.timedelta(seconds=round(to_come * (now - then) / recent))
+            left = datetime.timedelta(
+                seconds=round((self._steps - step) * (now - then) / (step - first))
+            )
             speed = (tokens - tokens_then) / (now - then)
-            share = speed * recent / (step - first) / self._at_peak
-            status += f"  {speed:,.0f} tokens/s  {share:.0%} of peak  {left} left"
+            status += f"  {speed:,.0f} tokens/s  {speed / self._at_peak:.0%} of peak  {left} left"
         return status

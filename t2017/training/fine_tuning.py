@@ -1,11 +1,9 @@
 """Starting from a trained model, and holding parts of it still."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any
 
 import jax
-from jaxtyping import Array
 
 from t2017.config import Config, set_by_init
 from t2017.errors import UserError
@@ -51,8 +49,3 @@ def frozen_parts(params: Params, freeze: str) -> Any:
     if all(jax.tree.leaves(frozen)):
         raise UserError("train.freeze leaves nothing to train. Take a part out of it.")
     return frozen
-
-
-def if_frozen(function: Callable[[Array], Array], params: Params, freeze: str) -> Params:
-    frozen = frozen_parts(params, freeze)
-    return jax.tree.map(lambda x, held: function(x) if held else x, params, frozen)

@@ -120,7 +120,8 @@ class _Trainer:
         report, rate = self.data.tokens.report, matrix_rate(self.steps.model.precision)
         sources = report.source_tokens / report.target_tokens
         flops = training_flops(self.config.model, self.data.vocabulary.size, sources=sources)
-        display = Display(self.config.train, self.steps.mesh.size * rate, flops)
+        flops *= self.config.train.passes
+        display = Display(self.config.train.steps, self.steps.mesh.size * rate, flops)
         with closing(display) as self.display, closing(self.profile):
             last = self._update_to_the_end()
         if last < self.config.train.steps:

@@ -81,8 +81,6 @@ def open_run(run: Run, config: Config, data: TrainingData, resources: ExitStack)
         if config.train.both_directions:
             last = round(config.train.both_directions * steps)
             log.info("Rows are now reversed up to step %d, by train.both_directions.", last)
-        if config.train.polish:
-            log.info("The polish is now the updates after step %d.", config.train.polish_after)
     return start
 
 

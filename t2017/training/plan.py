@@ -79,7 +79,7 @@ def make_plan(config: Config, devices: int | None = None, device_bytes: int | No
     fit = rows_that_fit(config, vocab, parameters, length, device_bytes)
     _, micro_batches, share_rows = lay_out(rows, fit, mesh.shape).shape
     device_rows = share_rows // fsdp
-    flops = rows * length * training_flops(config.model, vocab, length)
+    flops = config.train.passes * rows * length * training_flops(config.model, vocab, length)
     memory = {
         "weights": weights,
         "optimizer": _shard_bytes((state.optimizer, state.average)),
@@ -99,8 +99,7 @@ def make_plan(config: Config, devices: int | None = None, device_bytes: int | No
     }
     return Plan(
         *(parameters, dict(mesh.shape), length, rows, micro_batches, device_rows),
-        *(flops * config.train.passes, flops * config.train.passes_until(config.train.steps)),
-        *(memory, traffic),
+        *(flops, flops * config.train.steps, memory, traffic),
         fits=sum(memory.values()) <= (device_bytes or device_memory()),
         can_grow=[axis for axis in SPLITS if can_grow(config, axis)],
     )

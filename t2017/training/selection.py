@@ -17,12 +17,10 @@ log = logging.getLogger(__name__)
 
 
 def out_of_patience(best: dict[str, float] | None, step: int, train: TrainConfig) -> bool:
-    """Whether `train.patience` validations have passed since the best one. A polish, which a
-    run on a plateau would never reach, gets as many of its own."""
+    """Whether `train.patience` validations have passed since the best one."""
     if not (train.patience and best):
         return False
-    since = max(best["step"], train.polish_after if train.polish else 0)
-    return step // train.eval_every - since // train.eval_every >= train.patience
+    return step // train.eval_every - best["step"] // train.eval_every >= train.patience
 
 
 class Selection:

@@ -16,16 +16,16 @@ from jaxtyping import Array, Float, Int
 from t2017.compiled import Storable
 from t2017.config import Config, DataConfig
 from t2017.data.packing import Batch
+from t2017.model.dropout import Seeds
 from t2017.model.gates import final_gates, gates_at, penalty, with_gates
 from t2017.model.shapes import annotated_shapes, initialise
 from t2017.model.transformer import Gates, Params, Transformer
 from t2017.parallel import hosts
 from t2017.parallel.mesh import logical_axes, weight_shardings
-from t2017.training.fine_tuning import if_frozen
-from t2017.training.loss import Sums
-from t2017.training.objective import objective
+from t2017.training.fine_tuning import frozen_parts
+from t2017.training.loss import Sums, cross_entropy
 from t2017.training.optimizer import learning_rate, make_optimizer
-from t2017.training.polish import before_polish, during_polish
+from t2017.training.r_drop import divergence
 
 WEIGHTS, DROPOUT, GATES = 0, 1, 2  # Independent streams of the one seed.
 
@@ -99,41 +99,49 @@ class Steps:
             key = jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), GATES), step)
             return gates_at(logits, self.config, step, key)
 
-        def summed(config: Config) -> tuple[Params, Sums]:
-            gradient = functools.partial(jax.grad(objective, has_aux=True), state.params)
-            model = self.model.clone(config=config.model)
-            return self._sum_over(
-                lambda batch, seeds: gradient(batch, seeds, gates, model, config),
-                *(batch, dropout_seeds(seed, step, places)),
-            )
+        def gradient(batch: Batch, seeds: Seeds) -> tuple[Params, Sums]:
+            return jax.grad(self._loss, has_aux=True)(state.params, batch, seeds, gates)
 
-        train = self.config.train
-        if train.polish:
-            gradients, sums = jax.lax.cond(
-                step > train.polish_after,
-                lambda: summed(during_polish(self.config)),
-                lambda: summed(before_polish(self.config)),
-            )
-        else:
-            gradients, sums = summed(self.config)
+        gradients, sums = self._sum_over(gradient, batch, dropout_seeds(seed, step, places))
         gradients = jax.tree.map(lambda g: g / sums.tokens, gradients)
         if self.config.prune.keep:
             gradients["gates"] += jax.grad(penalty)(state.params["gates"], self.config, step)
         updates, optimizer = self.optimizer.update(gradients, state.optimizer, state.params)
-        updates = if_frozen(jnp.zeros_like, updates, train.freeze)  # Or decay would move them.
+        updates = self._if_frozen(jnp.zeros_like, updates)  # Or weight decay would move them.
         outcome = Outcome(sums, optax.tree.norm(gradients), learning_rate(self.config, step))
         params, average = optax.apply_updates(state.params, updates), state.average
         if average is not None:
             # A plain mean at first, so that the initial weights leave no trace.
-            share = jnp.maximum(1 - train.ema, 1 / step)
+            share = jnp.maximum(1 - self.config.train.ema, 1 / step)
             average = jax.tree.map(lambda old, new: old + share * (new - old), average, params)
         return State(params, optimizer, average), outcome
 
     def _measure(self, params: Params, batch: Batch) -> Sums:
         gates = functools.partial(final_gates, config=self.config)
-        return self._sum_over(
-            lambda batch: objective(params, batch, None, gates, self.model, self.config)[1], batch
-        )
+        return self._sum_over(lambda batch: self._loss(params, batch, None, gates)[1], batch)
+
+    def _loss(
+        self, params: Params, batch: Batch, seeds: Seeds | None, gates_of: Callable[[Array], Gates]
+    ) -> tuple[Array, Sums]:
+        gates = gates_of(params["gates"]) if self.config.prune.keep else None
+        params = self._if_frozen(jax.lax.stop_gradient, params)
+        real, train = jnp.asarray(batch.target_segments > 0), self.config.train
+
+        def one_pass(seeds: Seeds | None) -> tuple[Array, Sums]:
+            logits: Any = self.model.apply({"params": params}, *batch, gates, seeds)
+            target = jnp.asarray(batch.target)
+            return logits, cross_entropy(logits, target, real, train.label_smoothing)
+
+        logits, sums = one_pass(seeds)
+        if seeds is None or not train.r_drop:
+            return sums.loss, sums
+        other_logits, other = one_pass(seeds[:, ::-1])  # The halves swapped are another seed.
+        apart = divergence(logits, other_logits).sum(where=real)
+        return (sums.loss + other.loss) / 2 + train.r_drop * apart, sums
+
+    def _if_frozen(self, function: Callable[[Array], Array], params: Params) -> Params:
+        frozen = frozen_parts(params, self.config.train.freeze)
+        return jax.tree.map(lambda x, held: function(x) if held else x, params, frozen)
 
     def _sum_over(self, function: Callable[..., Any], *inputs: Any) -> Any:
         """Sum `function` over micro-batches. Data-parallel shares exchange only their totals."""
@@ -156,7 +164,7 @@ def _traced_part(config: Config) -> Config:
     periods = {"log_every": 1, "eval_every": 1, "checkpoint_every": 1, "keep_every": 0}
     others = {"average": 1, "profile": False, "patience": 0, "both_directions": 0.0}
     train = replace(config.train, **periods, **others)  # type: ignore[arg-type]
-    if config.optimizer.decay == "rsqrt" and not (config.prune.keep or train.polish):
+    if config.optimizer.decay == "rsqrt" and not config.prune.keep:
         train = replace(train, steps=1)
     data = DataConfig(max_length=config.data.max_length)
     return replace(config, seed=0, init_from="", data=data, train=train)

@@ -41,9 +41,8 @@ def test_each_layout_gives_one_devices_losses_with_dropout(steps):
 
 
 @pytest.mark.slow
-def test_muon_and_a_polish_on_a_mesh_give_one_devices_losses():
-    fields = {"train.steps": 3, "train.polish": 0.6, "train.r_drop": 1, "model.token_dropout": 0.1}
-    fields |= {"optimizer.name": "muon"}
+def test_muon_on_a_mesh_gives_one_devices_losses():
+    fields = {"optimizer.name": "muon"}
     steps = on_eight_devices({"one": [(1, 1, 1), fields], "all": [(2, 2, 2), fields]})
     assert steps["all"]["losses"] == pytest.approx(steps["one"]["losses"], rel=1e-5)
     for step in steps.values():

@@ -1,5 +1,4 @@
 import shutil
-from unittest.mock import Mock
 
 import jax
 import jax.numpy as jnp
@@ -12,17 +11,12 @@ from t2017.data.batches import Batches
 from t2017.parallel.layout import lay_out
 from t2017.parallel.mesh import make_mesh
 from t2017.presets import load_config
-from t2017.pruning.prune import prune
-from t2017.pruning.settings import pruning_config
 from t2017.runs.checkpoints import saved_steps
 from t2017.runs.directory import Run
 from t2017.runs.loading import load_model
 from t2017.trained import build_transformer
 from t2017.training.data import prepare_data
-from t2017.training.display import Display
 from t2017.training.loop import train
-from t2017.training.plan import make_plan
-from t2017.training.selection import out_of_patience
 from t2017.training.signals import Stopped
 from t2017.training.step import Steps, dropout_seeds
 from tests.data.test_batches import unpack
@@ -33,7 +27,6 @@ from tests.training.test_step import update
 METHODS = {"data.subword_dropout": 0.1, "data.encodings": 2, "train.r_drop": 1.0}
 METHODS |= {"train.ema": 0.75, "train.both_directions": 0.5, "train.keep_every": 1}
 METHODS |= {"model.token_dropout": 0.1, "model.ff_dropout": 0.1, "train.steps": 12}
-METHODS |= {"train.polish": 0.5}
 
 
 @pytest.fixture(scope="module")
@@ -85,55 +78,6 @@ def test_r_drops_gradient_is_that_of_its_formula(small, tmp_path):
     assert apart > 0.01
     moment = optax.tree.get(state.optimizer, "mu")
     assert_trees_close(optax.tree.scale(10, moment), expected, atol=1e-5)
-
-
-def test_a_polish_swaps_token_dropout_for_r_drop_after_its_step(small, tmp_path):
-    fields = small | {"train.steps": 10, "train.r_drop": 1.0, "model.token_dropout": 0.3}
-    config = load_config("base", fields)
-    data = prepare_data(config, Run(tmp_path))
-
-    def moments(changes, *at):
-        config = load_config("base", fields | changes)
-        model = build_transformer(config, data.vocabulary, "float32")
-        steps = Steps(config, model, make_mesh(config))
-        places, batches = lay_out(5, 3, steps.mesh.shape), Batches(data.tokens, config)
-        states = (update(steps, batches, places, step=step)[0] for step in at)
-        return [optax.tree.get(state.optimizer, "mu") for state in states]
-
-    expected = moments({"train.r_drop": 0.0}, 7) + moments({"model.token_dropout": 0.0}, 8)
-    assert_trees_close(moments({"train.polish": 0.3}, 7, 8), expected, atol=1e-6)
-
-
-def test_the_time_left_and_the_plan_count_a_polishs_second_passes(small, monkeypatch, caplog):
-    fields = small | {"train.steps": 10, "train.r_drop": 1.0, "train.polish": 0.3}
-    config, plain = load_config("base", fields), load_config("base", small | {"train.steps": 13})
-    assert make_plan(config).flops_in_all == make_plan(plain).flops_in_all
-    display = Display(config.train, peak_rate=200, flops_a_token=1)
-    caplog.set_level("INFO", "t2017")
-    for step, second in [(1, 1), (2, 2), (9, 11)]:  # A pass over 100 tokens takes a second.
-        monkeypatch.setattr(
-            "t2017.training.display.time", Mock(monotonic=Mock(return_value=second))
-        )
-        display.advance(step, 100 * step, loss=1)
-        display.show({"loss": 1})
-    assert caplog.messages[-2].endswith("100 tokens/s  50% of peak  0:00:11 left")
-    assert caplog.messages[-1].endswith("80 tokens/s  50% of peak  0:00:02 left")
-
-
-def test_pruning_goes_on_as_a_polished_run_ended(with_methods, tmp_path):
-    prune(str(with_methods), tmp_path, keep=1, method="importance")
-    for model in (with_methods, tmp_path):
-        config = pruning_config(str(model), {})
-        assert (config.train.polish, config.train.r_drop, config.model.token_dropout) == (0, 1, 0)
-
-
-def test_early_stopping_waits_for_a_polish():
-    train = TrainConfig(steps=100, eval_every=10, patience=2, polish=0.5)
-    for best, last in [(10, 70), (60, 80)]:
-        stops = [
-            step for step in range(best, 101, 10) if out_of_patience({"step": best}, step, train)
-        ]
-        assert stops[0] == last
 
 
 def test_sampled_encodings_cut_the_same_text_in_other_ways(small, tmp_path):

@@ -31,9 +31,9 @@ def setup(small, tmp_path_factory):
     return steps, data, Batches(data.tokens, config)
 
 
-def update(steps, batches, places, state=None, step=1):
-    batch = distribute(functools.partial(batches, step), places, steps.mesh)
-    return steps.update(state or steps.initial_state(0), batch, places, 0, step)
+def update(steps, batches, places, state=None):
+    batch = distribute(functools.partial(batches, 1), places, steps.mesh)
+    return steps.update(state or steps.initial_state(0), batch, places, 0, 1)
 
 
 def test_loss_is_cross_entropy_against_the_smoothed_distribution():
