@@ -146,7 +146,7 @@ def _peer(
     name: str, folder: Path, described: Any, lines: list[str], beam: int, size: int, precision: str
 ) -> Timed:
     choices, tried = list(PEERS[name].settings(size)), []
-    enough = max(SAMPLE, *(settings.get("batch", 0) for settings in choices))
+    enough = max(SAMPLE, *(settings["batch"] for settings in choices))
     sample = _spread(lines, min(len(lines), enough))
     for settings in choices:
         translate = PEERS[name].load(folder, described, precision, beam, **settings)

@@ -57,9 +57,9 @@ class Survey:
 
     def _read(self, part: Corpus) -> Float[np.ndarray, "pairs 2"]:
         """Gives the characters on each side of each pair, those held out included."""
-        pairs, lengths, every = iter(part.parts[0]), [], math.ceil(self._train.size / SAMPLE)
-        blocks = iter(lambda: [(clean(x), clean(y)) for x, y in itertools.islice(pairs, BLOCK)], [])
-        for block in track(blocks, part.size, "Surveying", len):
+        lengths, every = [], math.ceil(self._train.size / SAMPLE)
+        pairs = ((clean(x), clean(y)) for x, y in part.parts[0])
+        for block in track(itertools.batched(pairs, BLOCK), part.size, "Surveying", len):
             lengths.append(np.array([[*map(len, pair)] for pair in block], np.float32))
             kept = [x for x in block if all(x) and identity(x[0]) not in part.held_out]
             self._sample += kept[::every]

@@ -4,7 +4,7 @@ import collections
 import hashlib
 import itertools
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from t2017.decoding.batching import Hypothesis, Searcher
 from t2017.decoding.candidates import Candidate, best_joined, by_least_risk, joined
@@ -42,8 +42,8 @@ class Session:
         """Each line's candidates, a chunk of lines at a time. It never waits for the next block."""
         given, done = "" if self._asked.target_prefix is None else self._asked.target_prefix, 0
         beginnings = itertools.repeat(given) if isinstance(given, str) else iter(given)
-        for lines in map(iter, blocks):
-            while chunk := list(itertools.islice(lines, CHUNK_REQUESTS // self._draws)):
+        for lines in blocks:
+            for chunk in itertools.batched(lines, CHUNK_REQUESTS // self._draws):
                 if len(starts := list(itertools.islice(beginnings, len(chunk)))) < len(chunk):
                     raise UserError(f"There is no target prefix for line {done + len(starts) + 1}.")
                 yield self._translate(chunk, starts, done + 1)
@@ -69,7 +69,9 @@ class Session:
         ]
         return [by_least_risk(x)[: asked.nbest] for x in candidates] if asked.mbr else candidates
 
-    def _translate(self, lines: list[str], starts: list[str], first: int) -> list[list[Candidate]]:
+    def _translate(
+        self, lines: Sequence[str], starts: list[str], first: int
+    ) -> list[list[Candidate]]:
         for line in (*lines, *starts):
             if not isinstance(line, str):
                 raise UserError(f'Each line must be text, not {line!r:.40}. Use "" for a gap.')
