@@ -1,10 +1,12 @@
 """What the process and the hardware need in order to run fast."""
 
+import contextlib
 import ctypes
 import functools
 import os
 import platform
 import re
+import time
 from pathlib import Path
 
 import jax
@@ -13,6 +15,7 @@ import psutil
 from t2017.files import cache_root
 
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
+UNUSED_DAYS = 30
 
 
 def keep_compiled_programs() -> None:
@@ -20,6 +23,15 @@ def keep_compiled_programs() -> None:
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_root() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.03)
+
+
+def forget_unused_programs() -> None:
+    """Each edit of the source, and each new shape, would otherwise leave some on disk for good."""
+    long_ago = time.time() - UNUSED_DAYS * 24 * 3600
+    for path in (cache_root() / "compiled").glob("**/*"):
+        with contextlib.suppress(OSError):  # Read-only, or another process came first.
+            if max((times := path.stat()).st_atime, times.st_mtime) < long_ago:
+                path.unlink()
 
 
 def keep_freed_memory() -> None:

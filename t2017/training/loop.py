@@ -28,6 +28,7 @@ from t2017.runs.weights import Weights
 from t2017.runtime import (
     describe_devices,
     fastest_precision,
+    forget_unused_programs,
     keep_compiled_programs,
     keep_freed_memory,
 )
@@ -130,6 +131,8 @@ class _Trainer:
         if self.metrics:
             self.metrics.draw()
         self.selection.finish(self.steps, self.data, last)
+        if hosts.is_leader():
+            forget_unused_programs()
         self.stop.heed_late_signal()
 
     def _update_to_the_end(self) -> int:

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -9,6 +10,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 import pytest
 
+from t2017 import runtime
 from t2017.errors import TrainingError
 from t2017.presets import load_config
 from t2017.runs.checkpoints import saved_steps
@@ -215,3 +217,22 @@ def test_base_has_a_falling_loss_on_europarl(tmp_path):
     first, second, third = (row["loss"] for row in rows(tmp_path))
     shutil.rmtree(tmp_path)  # A gigabyte.
     assert first > second > third
+
+
+def test_a_finished_run_deletes_only_long_unused_programs(small, tmp_path, monkeypatch):
+    monkeypatch.setattr(runtime, "cache_root", lambda: tmp_path)
+    monkeypatch.setattr(loop, "keep_compiled_programs", lambda: None)
+    days_since_read_and_written = {
+        "compiled/old": (31, 31),
+        "compiled/whole/old": (31, 90),
+        "compiled/whole/read": (29, 90),
+        "compiled/written": (90, 29),
+        "tokens": (90, 90),
+    }
+    (tmp_path / "compiled/whole").mkdir(parents=True)
+    for name, days in days_since_read_and_written.items():
+        (tmp_path / name).touch()
+        os.utime(tmp_path / name, tuple(time.time() - x * 24 * 3600 for x in days))
+    loop.train(load_config("base", small | {"train.steps": 1}), tmp_path / "run")
+    left = [name for name in days_since_read_and_written if (tmp_path / name).exists()]
+    assert left == ["compiled/whole/read", "compiled/written", "tokens"]
