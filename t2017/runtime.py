@@ -28,7 +28,9 @@ def keep_compiled_programs() -> None:
 def forget_unused_programs() -> None:
     """Each edit of the source, and each new shape, would otherwise leave some on disk for good."""
     long_ago = time.time() - UNUSED_DAYS * 24 * 3600
-    for path in (cache_root() / "compiled").glob("**/*"):
+    folder, digit = cache_root() / "compiled", "[0-9a-f]"
+    # By JAX's names and ours alone: the cache may be a folder that has other uses.
+    for path in [*folder.glob(f"*-{digit * 64}-cache"), *folder.glob(f"whole/{digit * 32}")]:
         with contextlib.suppress(OSError):  # Read-only, or another process came first.
             if max((times := path.stat()).st_atime, times.st_mtime) < long_ago:
                 path.unlink()

@@ -98,6 +98,8 @@ def test_the_documented_commands_and_examples_run(cli, corpus, tmp_path, monkeyp
     monkeypatch.setattr(settings, "STEPS", 2)
     shutil.copytree(corpus, tmp_path / "corpus")
     monkeypatch.chdir(tmp_path)
+    for german in Path("corpus").glob("*.de"):
+        shutil.copy(german, german.with_suffix(".fr"))
     sides = (Path(f"corpus/train.{x}").read_text().splitlines() for x in ("en", "de"))
     Path("pairs.tsv").write_text("".join(f"{x}\t{y}\n" for x, y in zip(*sides, strict=True)))
     e2e = "mr\tref\n" + Path("pairs.tsv").read_text()

@@ -222,17 +222,16 @@ def test_base_has_a_falling_loss_on_europarl(tmp_path):
 def test_a_finished_run_deletes_only_long_unused_programs(small, tmp_path, monkeypatch):
     monkeypatch.setattr(runtime, "cache_root", lambda: tmp_path)
     monkeypatch.setattr(loop, "keep_compiled_programs", lambda: None)
-    days_since_read_and_written = {
-        "compiled/old": (31, 31),
-        "compiled/whole/old": (31, 90),
-        "compiled/whole/read": (29, 90),
-        "compiled/written": (90, 29),
-        "tokens": (90, 90),
+    unused = {f"compiled/jit_f-{'a' * 64}-cache": (31, 31), f"compiled/whole/{'a' * 32}": (31, 90)}
+    kept = {  # Days since each was read, and since it was written.
+        f"compiled/whole/{'b' * 32}": (29, 90),
+        f"compiled/jit_f-{'b' * 64}-cache": (90, 29),
+        "compiled/my-cache": (90, 90),
+        "compiled/whole/notes.txt": (90, 90),
     }
     (tmp_path / "compiled/whole").mkdir(parents=True)
-    for name, days in days_since_read_and_written.items():
+    for name, days in (unused | kept).items():
         (tmp_path / name).touch()
         os.utime(tmp_path / name, tuple(time.time() - x * 24 * 3600 for x in days))
     loop.train(load_config("base", small | {"train.steps": 1}), tmp_path / "run")
-    left = [name for name in days_since_read_and_written if (tmp_path / name).exists()]
-    assert left == ["compiled/whole/read", "compiled/written", "tokens"]
+    assert [name for name in unused | kept if (tmp_path / name).exists()] == list(kept)
