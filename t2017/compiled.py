@@ -6,6 +6,7 @@ and settings, the static argument, and the shapes of the others. A program is bo
 so this is for one CPU alone. Elsewhere JAX's cache serves.
 """
 
+import atexit
 import collections
 import contextlib
 import copyreg
@@ -14,6 +15,7 @@ import hashlib
 import os
 import pickle
 import threading
+import time
 import uuid
 from collections.abc import Callable
 from importlib.metadata import version
@@ -30,11 +32,33 @@ from t2017.files import cache_root, replacing
 from t2017.runtime import cpu_features
 
 SOURCE = Path(__file__).parent
+WHOLE, KEY_DIGITS = "whole", 32  # The folder of these programs, and the length of their names.
+UNUSED_DAYS = 30
 
 # JAX 0.12 would load a second copy of this singleton, and results would then match no other type.
 copyreg.pickle(type(Layout.AUTO), lambda _: (getattr, (Layout, "AUTO")))
 
 _locks: dict[str, threading.Lock] = collections.defaultdict(threading.Lock)
+
+
+def keep_compiled_programs() -> None:
+    """So that a second start compiles nothing."""
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        jax.config.update("jax_compilation_cache_dir", str(_folder()))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.03)
+    atexit.unregister(_forget_unused)
+    atexit.register(_forget_unused, _folder())  # By then, what this process needs has been read.
+
+
+def _forget_unused(folder: Path) -> None:
+    """Each edit of the source, and each new shape, would otherwise leave some on disk for good."""
+    long_ago, digit = time.time() - UNUSED_DAYS * 24 * 3600, "[0-9a-f]"
+    # By JAX's names and ours alone: the cache may be a folder that has other uses.
+    names = f"*-{digit * 64}-cache", f"{WHOLE}/{digit * KEY_DIGITS}"
+    for path in [path for name in names for path in folder.glob(name)]:
+        with contextlib.suppress(OSError):  # Read-only, or another process came first.
+            if max((times := path.stat()).st_atime, times.st_mtime) < long_ago:
+                path.unlink()
 
 
 class Storable:
@@ -56,7 +80,8 @@ class Storable:
             return functools.partial(self.jitted, *static)
         leaves, tree = jax.tree.flatten(like)
         inputs = self._function.__name__, self._identity, static, tree, [*map(jax.typeof, leaves)]
-        key = hashlib.sha256(f"{_surroundings()} {settings} {inputs}".encode()).hexdigest()[:32]
+        digest = hashlib.sha256(f"{_surroundings()} {settings} {inputs}".encode())
+        key = digest.hexdigest()[:KEY_DIGITS]
         with _locks[key]:  # Another stream may be compiling the same.
             if (entry := _entry(key)).program is None:
                 entry.program = _read(key) or _write(key, self._compile(*static, *like))
@@ -90,9 +115,13 @@ def _write(key: str, program: Any) -> Any:
     return program
 
 
+def _folder() -> Path:
+    return cache_root() / "compiled"
+
+
 def _path(key: str) -> Path:
     """Beside JAX's own, and like them machine code that only this program should write."""
-    return cache_root() / "compiled" / "whole" / key
+    return _folder() / WHOLE / key
 
 
 def _edited() -> bool:

@@ -1,39 +1,16 @@
 """What the process and the hardware need in order to run fast."""
 
-import contextlib
 import ctypes
 import functools
 import os
 import platform
 import re
-import time
 from pathlib import Path
 
 import jax
 import psutil
 
-from t2017.files import cache_root
-
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
-UNUSED_DAYS = 30
-
-
-def keep_compiled_programs() -> None:
-    """So that a second start compiles nothing."""
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(cache_root() / "compiled"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.03)
-
-
-def forget_unused_programs() -> None:
-    """Each edit of the source, and each new shape, would otherwise leave some on disk for good."""
-    long_ago = time.time() - UNUSED_DAYS * 24 * 3600
-    folder, digit = cache_root() / "compiled", "[0-9a-f]"
-    # By JAX's names and ours alone: the cache may be a folder that has other uses.
-    for path in [*folder.glob(f"*-{digit * 64}-cache"), *folder.glob(f"whole/{digit * 32}")]:
-        with contextlib.suppress(OSError):  # Read-only, or another process came first.
-            if max((times := path.stat()).st_atime, times.st_mtime) < long_ago:
-                path.unlink()
 
 
 def keep_freed_memory() -> None:

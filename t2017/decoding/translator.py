@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from t2017.compiled import keep_compiled_programs
 from t2017.config import SEARCH_PRECISIONS, Config
 from t2017.data.text import Pair, as_lines
 from t2017.decoding.batching import Searcher
@@ -16,7 +17,7 @@ from t2017.errors import UserError
 from t2017.model.ensemble import Ensemble
 from t2017.model.rounding import rounded
 from t2017.model.transformer import Params, Variables
-from t2017.runtime import fastest_precision, keep_compiled_programs
+from t2017.runtime import fastest_precision
 from t2017.trained import Description, TrainedModel, build_transformer
 
 

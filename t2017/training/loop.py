@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing
 import jax
 import jax.numpy as jnp
 
+from t2017.compiled import keep_compiled_programs
 from t2017.config import Config
 from t2017.data.batches import Batches
 from t2017.data.splits import holds_out
@@ -25,13 +26,7 @@ from t2017.runs.checkpoints import Checkpoints
 from t2017.runs.directory import Run
 from t2017.runs.provenance import record_start
 from t2017.runs.weights import Weights
-from t2017.runtime import (
-    describe_devices,
-    fastest_precision,
-    forget_unused_programs,
-    keep_compiled_programs,
-    keep_freed_memory,
-)
+from t2017.runtime import describe_devices, fastest_precision, keep_freed_memory
 from t2017.trained import TrainedModel, build_transformer
 from t2017.training.arithmetic import matrix_rate, training_flops
 from t2017.training.data import TrainingData, prepare_on_all_hosts
@@ -131,8 +126,6 @@ class _Trainer:
         if self.metrics:
             self.metrics.draw()
         self.selection.finish(self.steps, self.data, last)
-        if hosts.is_leader():
-            forget_unused_programs()
         self.stop.heed_late_signal()
 
     def _update_to_the_end(self) -> int:

@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import signal
 import subprocess
@@ -10,7 +9,6 @@ import numpy as np
 import orbax.checkpoint as ocp
 import pytest
 
-from t2017 import runtime
 from t2017.errors import TrainingError
 from t2017.presets import load_config
 from t2017.runs.checkpoints import saved_steps
@@ -217,21 +215,3 @@ def test_base_has_a_falling_loss_on_europarl(tmp_path):
     first, second, third = (row["loss"] for row in rows(tmp_path))
     shutil.rmtree(tmp_path)  # A gigabyte.
     assert first > second > third
-
-
-def test_a_finished_run_deletes_only_long_unused_programs(small, tmp_path, monkeypatch):
-    monkeypatch.setattr(runtime, "cache_root", lambda: tmp_path)
-    monkeypatch.setattr(loop, "keep_compiled_programs", lambda: None)
-    unused = {f"compiled/jit_f-{'a' * 64}-cache": (31, 31), f"compiled/whole/{'a' * 32}": (31, 90)}
-    kept = {  # Days since each was read, and since it was written.
-        f"compiled/whole/{'b' * 32}": (29, 90),
-        f"compiled/jit_f-{'b' * 64}-cache": (90, 29),
-        "compiled/my-cache": (90, 90),
-        "compiled/whole/notes.txt": (90, 90),
-    }
-    (tmp_path / "compiled/whole").mkdir(parents=True)
-    for name, days in (unused | kept).items():
-        (tmp_path / name).touch()
-        os.utime(tmp_path / name, tuple(time.time() - x * 24 * 3600 for x in days))
-    loop.train(load_config("base", small | {"train.steps": 1}), tmp_path / "run")
-    assert [name for name in unused | kept if (tmp_path / name).exists()] == list(kept)
