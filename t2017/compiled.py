@@ -42,11 +42,11 @@ _locks: dict[str, threading.Lock] = collections.defaultdict(threading.Lock)
 
 
 def keep_compiled_programs() -> None:
-    """So that a second start compiles nothing."""
+    """So that a second start compiles nothing. Those long unused are deleted at exit."""
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(_folder()))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.03)
-    atexit.unregister(_forget_unused)
+    atexit.unregister(_forget_unused)  # Once, however many models are loaded.
     atexit.register(_forget_unused, _folder())  # By then, what this process needs has been read.
 
 
@@ -103,6 +103,8 @@ def _entry(key: str) -> SimpleNamespace:
 
 
 def _read(key: str) -> Any:
+    with contextlib.suppress(OSError):
+        os.utime(_path(key))  # Not every file system records reads.
     try:
         return deserialize_and_load(*pickle.loads(_path(key).read_bytes()))
     except (OSError, EOFError, pickle.UnpicklingError, jax.errors.JaxRuntimeError):

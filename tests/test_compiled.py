@@ -26,7 +26,9 @@ def test_translating_deletes_only_long_unused_programs(unbroken, tmp_path):
         folder / "my-cache": (90, 90),
         folder / "whole/notes.txt": (90, 90),
     }
-    for path, days in (dict.fromkeys(unused, (31, 31)) | kept).items():
+    in_use = {path: path.stat().st_ino for path in folder.glob("whole/*")}
+    for path, days in (dict.fromkeys([*unused, *in_use], (31, 31)) | kept).items():
         age(path, *days)
     translate()
     assert [path for path in [*unused, *kept] if path.exists()] == list(kept)
+    assert {path: path.stat().st_ino for path in in_use} == in_use  # Not even written anew.
