@@ -14,8 +14,8 @@ from t2017.presets import PRESETS, load_config
 
 OVERRIDE = "--config."
 SEARCH_OPTIONS = (
-    *("prefix", "task", "beam", "alpha", "max_length", "nbest", "sentences", "mask_heads"),
-    *("target_prefix", "no_repeat", "mbr", "temperature", "top_k", "top_p", "seed"),
+    *("prefix", "task", "beam", "alpha", "penalty_cap", "max_length", "nbest", "sentences"),
+    *("mask_heads", "target_prefix", "no_repeat", "mbr", "temperature", "top_k", "top_p", "seed"),
 )
 
 
@@ -158,6 +158,12 @@ def add_beam(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--beam", type=int, metavar="N", help="beam size; 1 is greedy (default: the model's)")
     add("--alpha", type=float, metavar="A", help="length penalty exponent (default: the model's)")
+    add(
+        "--penalty-cap",
+        type=int,
+        metavar="N",
+        help="the penalty stops N tokens past the input's length; 0 is never",
+    )
     add("--max-length", type=int, metavar="N", help="most output tokens (default: by the task)")
 
 

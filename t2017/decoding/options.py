@@ -40,6 +40,7 @@ class Options:
     sentences: bool = False  # Translate each line sentence by sentence.
     mask_heads: HeadNames = ""
     replace: Mapping[str, Any] | None = None  # By an activation's name: an array, or a function.
+    penalty_cap: int | None = None
 
     def applied_to(self, config: Config) -> Config:
         """The config, with the options that it has fields for."""
@@ -53,12 +54,16 @@ class Options:
             data = dataclasses.replace(data, task=check("data.task", self.task, "task"))
         usual = 1 if self.sampling else max(decode.beam, self.nbest)
         beam = check("decode.beam", usual if self.beam is None else self.beam, "beam")
-        alpha = check("decode.alpha", decode.alpha if self.alpha is None else self.alpha, "alpha")
+        penalty = {
+            name: check(f"decode.{name}", value, name)
+            for name in ("alpha", "penalty_cap")
+            if (value := getattr(self, name)) is not None
+        }
         if self.sampling and beam > 1:
             raise UserError("Sampling follows one hypothesis. Leave the beam out, or set it to 1.")
         if not self.sampling and beam < self.nbest:
             raise UserError(f"The {self.nbest} best need a beam of at least {self.nbest}.")
-        decode = dataclasses.replace(decode, beam=beam, alpha=alpha)
+        decode = dataclasses.replace(decode, beam=beam, **penalty)
         return dataclasses.replace(config, data=data, decode=decode)
 
     @property

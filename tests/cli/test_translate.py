@@ -24,6 +24,12 @@ def test_a_file_to_a_file(cli, trained, tmp_path):
     assert (status, out, (tmp_path / "a/b").read_text()) == (0, "", GERMAN)
 
 
+def test_a_cap_on_the_penalty_lets_an_output_end(cli, trained, tmp_path):
+    (tmp_path / "in").write_text("A dog sleeps.\n")
+    argv = "translate", trained, "--input", tmp_path / "in", "--alpha", 10, "--max-length", 40
+    assert len(cli(*argv)[1].split()) > 2 * len(cli(*argv, "--penalty-cap", 1)[1].split()) > 0
+
+
 @pytest.mark.parametrize(
     "connect", [pty.openpty, lambda: os.pipe()[::-1]], ids=["terminal", "pipe"]
 )

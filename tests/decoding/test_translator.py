@@ -86,6 +86,7 @@ def test_a_capped_penalty_does_not_pay_for_running_to_the_limit(translator, trai
     assert len(endless.ids) == 40
     [found] = capped.candidates(lines, alpha=10, max_length=40, nbest=4, target_prefix="Ein Hund")
     assert found[0].text == "Ein Hund schläft."
+    assert capped.candidates(lines, alpha=10, max_length=40, penalty_cap=0)[0][0].ids == endless.ids
     cap = len(model.vocabulary.encode(lines)[0]) + 1
     for x in found:
         penalty = ((5 + min(len(x.ids), cap)) / 6) ** 10
@@ -99,7 +100,14 @@ def test_endless_input_streams(translator):
 
 @pytest.mark.parametrize(
     "options",
-    [{"beam": 0}, {"beam": 10**6}, {"alpha": -1}, {"alpha": float("nan")}, {"max_length": 0}],
+    [
+        {"beam": 0},
+        {"beam": 10**6},
+        {"penalty_cap": -1},
+        {"alpha": -1},
+        {"alpha": float("nan")},
+        {"max_length": 0},
+    ],
 )
 def test_wrong_options_are_refused(translator, options):
     with pytest.raises(t2017.UserError, match="must be"):
