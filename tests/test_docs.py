@@ -85,9 +85,9 @@ def test_the_documented_commands_and_examples_run(cli, corpus, tmp_path, monkeyp
         overrides = (
             overrides | {"data.vocab_size": 400} if "data.vocab_size" in overrides else overrides
         )
-        if overrides.get("data.train", "$").startswith(
-            ("multi30k", "few", "$")
-        ):  # Or a preset's own.
+        if overrides.get("data.valid") == "multi30k":
+            overrides = overrides | {"data.valid": "corpus/valid", "data.test": "corpus/test"}
+        if overrides.get("data.train", "$").startswith(("multi30k", "$")):  # Or a preset's own.
             overrides = overrides | {
                 f"data.{split}": f"corpus/{split}" for split in ("train", "valid", "test")
             }
@@ -100,6 +100,7 @@ def test_the_documented_commands_and_examples_run(cli, corpus, tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     for german in Path("corpus").glob("*.de"):
         shutil.copy(german, german.with_suffix(".fr"))
+    shutil.copytree("corpus", "few")
     sides = (Path(f"corpus/train.{x}").read_text().splitlines() for x in ("en", "de"))
     Path("pairs.tsv").write_text("".join(f"{x}\t{y}\n" for x, y in zip(*sides, strict=True)))
     e2e = "mr\tref\n" + Path("pairs.tsv").read_text()
