@@ -158,7 +158,12 @@ def add_beam(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--beam", type=int, metavar="N", help="beam size; 1 is greedy (default: the model's)")
     add("--alpha", type=float, metavar="A", help="length penalty exponent (default: the model's)")
-    add("--penalty-cap", type=int, metavar="N", help="0 is no cap (default: the model's)")
+    add(
+        "--penalty-cap",
+        type=int,
+        metavar="N",
+        help="tokens past the input's at which the penalty stops; 0 is no cap (default: the model's)",
+    )
     add("--max-length", type=int, metavar="N", help="most output tokens (default: by the task)")
 
 
