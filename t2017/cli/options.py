@@ -162,7 +162,7 @@ def add_beam(parser: argparse.ArgumentParser) -> None:
         "--penalty-cap",
         type=int,
         metavar="N",
-        help="tokens past the input's at which the penalty stops; 0 is no cap (default: the model's)",
+        help="the penalty stops N tokens past the input; 0 is no cap (default: the model's)",
     )
     add("--max-length", type=int, metavar="N", help="most output tokens (default: by the task)")
 
