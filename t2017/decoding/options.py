@@ -22,7 +22,7 @@ MBR_TOP_K = 10  # Label smoothing leaves a tenth of the probability on nonsense.
 
 @dataclass(frozen=True)
 class Options:
-    """None leaves the choice to the model's config."""
+    """None leaves the choice to the model's config. Callers may give these by position."""
 
     beam: int | None = None
     alpha: float | None = None
@@ -44,27 +44,25 @@ class Options:
 
     def applied_to(self, config: Config) -> Config:
         """The config, with the options that it has fields for."""
-        data, decode = config.data, config.decode
-        if self.prefix is not None:
-            data = dataclasses.replace(data, prefix=check("data.prefix", self.prefix, "prefix"))
+        data = dataclasses.replace(config.data, **self._given("data", "prefix"))
         if not data.source and (asked := TRANSLATE.match(data.prefix)):
             source, target = (LANGUAGES[name.lower()] for name in asked.groups())
             data = dataclasses.replace(data, source=source, target=target, task="translation")
-        if self.task is not None:
-            data = dataclasses.replace(data, task=check("data.task", self.task, "task"))
-        usual = 1 if self.sampling else max(decode.beam, self.nbest)
+        data = dataclasses.replace(data, **self._given("data", "task"))
+        usual = 1 if self.sampling else max(config.decode.beam, self.nbest)
         beam = check("decode.beam", usual if self.beam is None else self.beam, "beam")
-        penalty = {
-            name: check(f"decode.{name}", value, name)
-            for name in ("alpha", "penalty_cap")
-            if (value := getattr(self, name)) is not None
-        }
+        penalty = self._given("decode", "alpha", "penalty_cap")
         if self.sampling and beam > 1:
             raise UserError("Sampling follows one hypothesis. Leave the beam out, or set it to 1.")
         if not self.sampling and beam < self.nbest:
             raise UserError(f"The {self.nbest} best need a beam of at least {self.nbest}.")
-        decode = dataclasses.replace(decode, beam=beam, **penalty)
+        decode = dataclasses.replace(config.decode, beam=beam, **penalty)
         return dataclasses.replace(config, data=data, decode=decode)
+
+    def _given(self, section: str, *names: str) -> dict[str, Any]:
+        """Those of `names` that are set, checked as that section's fields."""
+        given = {name: value for name in names if (value := getattr(self, name)) is not None}
+        return {name: check(f"{section}.{name}", value, name) for name, value in given.items()}
 
     @property
     def sampling(self) -> Sampling | None:

@@ -93,6 +93,11 @@ def test_a_capped_penalty_does_not_pay_for_running_to_the_limit(translator, trai
         assert x.score == pytest.approx(x.log_probability / penalty)
 
 
+def test_beam_alpha_and_max_length_can_be_given_by_position(translator):
+    lines = ["The cat hopes that a small dog helps the child."]
+    assert translator.translate(lines, 4, 0.6, 3) == ["Die Katze hofft"]
+
+
 def test_endless_input_streams(translator):
     blocks = translator.stream(itertools.repeat(["A dog sleeps."]))
     assert next(blocks) == next(blocks) == ["Ein Hund schläft."]
