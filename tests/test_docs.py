@@ -85,12 +85,10 @@ def test_the_documented_commands_and_examples_run(cli, corpus, tmp_path, monkeyp
         overrides = (
             overrides | {"data.vocab_size": 400} if "data.vocab_size" in overrides else overrides
         )
-        if overrides.get("data.valid") == "multi30k":
-            overrides = overrides | {"data.valid": "corpus/valid", "data.test": "corpus/test"}
+        splits = ["valid", "test"] if overrides.get("data.valid") == "multi30k" else []
         if overrides.get("data.train", "$").startswith(("multi30k", "$")):  # Or a preset's own.
-            overrides = overrides | {
-                f"data.{split}": f"corpus/{split}" for split in ("train", "valid", "test")
-            }
+            splits = ["train", "valid", "test"]
+        overrides = overrides | {f"data.{split}": f"corpus/{split}" for split in splits}
         return load_config(name, {**SMALL, **overrides, "train.steps": 2})
 
     for module in (presets, options, trials, settings):
